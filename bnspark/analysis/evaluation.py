@@ -21,8 +21,7 @@ _ODDS_STEPS, _MOST_LOG_ODDS = 1 << 15, 32.0
 
 def score(engine: Engine, member: Member, target: str | None) -> Sums:
     reading = member.reading
-    usual = [each.usual for each in reading.vocabularies]
-    sums = engine.scan("Scoring the cases", reading.selection, partial(_score, member, target), usual)
+    sums = engine.scan("Scoring the cases", reading.selection, partial(_score, member, target), reading.usual)
     if sums.total("cases") or not reading.fold:  # Where partitions are tiny, a fold may be empty.
         judge(sums, reading, engine.headers)
     return sums

@@ -14,6 +14,7 @@ from bnspark.api.settings import Settings, settle
 from bnspark.cases.folds import Fold
 from bnspark.engine import Engine
 from bnspark.errors import InputError, quoted
+from bnspark.learning.evidence import Evidence
 from bnspark.learning.fitting import Fit, fit_tables
 from bnspark.network import Network
 
@@ -25,14 +26,13 @@ _MOST_SIZES = 50
 
 def refit(
     engine: Engine, network: Network, settings: Settings, options: FitOptions, unnamed: list[str], fold: Fold | None
-) -> tuple[Fit, float]:
-    """The fit, and the effective number of its cases."""
+) -> tuple[Fit, Evidence]:
     network, evidence = read_cases(engine, network, settings, options, fold)
     prior, strategy = prior_of(network, settings, options), strategy_of(options, unnamed)
     fitted = fit_tables(network, evidence, prior, strategy, evidence.expect, lambda *_: None)
     if not fitted.converged:
         log.warning("A fit stopped at the iteration limit, so its score may be too low.")
-    return fitted, evidence.findings.weight
+    return fitted, evidence
 
 
 def without_learned_tables(network: Network, settings: Settings) -> Network:
@@ -64,9 +64,10 @@ def compare_sizes(
         log.info("Fitting %s with %d states.", quoted(name), size)
         plain = options.model_copy(update={"estimate": "ml"})
         graph, settings, unnamed = settle(network, plain)
-        fitted, cases = refit(engine, graph, settings, plain, unnamed, None)
+        fitted, evidence = refit(engine, graph, settings, plain, unnamed, None)
         if fitted.log_likelihood is None:
             raise InputError(f"with {size} states of {quoted(name)} some cases are sampled, and BIC is unknown.")
         parameters = free_parameters(fitted.network, settings.fixed)
-        found.append({"hidden": name, "states": size} | criteria(fitted.log_likelihood, parameters, cases))
+        scores = criteria(fitted.log_likelihood, parameters, evidence.findings.weight)
+        found.append({"hidden": name, "states": size} | scores)
     return found

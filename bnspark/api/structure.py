@@ -1,5 +1,6 @@
 """`structure`: learn the graph from cases, and then its tables."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,8 +14,9 @@ from bnspark.api.load import file_of, load
 from bnspark.api.options import StructureOptions, checked, flag
 from bnspark.api.reading import reading_for, with_states
 from bnspark.api.refits import refit
-from bnspark.api.settings import Settings, named_pairs, settle
+from bnspark.api.settings import Settings, settle
 from bnspark.cases.columns import kind_of
+from bnspark.cases.values import Names
 from bnspark.engine import Header
 from bnspark.errors import InputError, quoted, suggestion
 from bnspark.model import Result
@@ -43,26 +45,20 @@ def structure(cases: Any = None, **options: Any) -> Result:
         names, of_fit = sorted(_names(attempt.engine.headers, start, chosen)), chosen.for_fit()
         known = (start[name] if start and name in start.index else Variable(name) for name in names)
         bare = Network(tuple(Variable(v.name, v.states, label=v.label, bounds=v.bounds) for v in known))
-        bare, settings, _ = settle(replace(bare, settings=_inherited(start)), of_fit)
+        bare, settings, _ = settle(replace(bare, settings=_inherited(start)), of_fit, inherits_weights=True)
         knowledge = knowledge_of(
             bare, _arcs(bare, chosen.require), _arcs(bare, chosen.forbid), _tiers(bare, chosen), chosen.max_parents
         )
         bare = with_states(attempt.engine, bare, settings, of_fit)
         of_fit = of_fit.model_copy(update={"bins": [], "cuts": [], "restarts": None})
         rough = of_fit.model_copy(update={"tol": _ROUND_TOLERANCE, "restarts": 1})
-
-        def fit(graph: Network) -> tuple[Network, float | None]:
-            fitted, _ = refit(
-                attempt.engine, graph, settings.model_copy(update={"estimate": "smoothed"}), rough, [], None
-            )
-            return fitted.network, fitted.log_likelihood
-
+        smoothed = settings.model_copy(update={"estimate": "smoothed"})
         learner = Learner(
             engine=attempt.engine,
             reading=reading_for(attempt.engine.headers, bare, settings, of_fit),
             variables=bare,
             knowledge=knowledge,
-            fit=fit,
+            fit=lambda graph: refit(attempt.engine, graph, smoothed, rough, [], None),
             method=chosen.method,
             target=None if chosen.target is None else bare.index[bare[chosen.target].name],
             kind=chosen.score,
@@ -83,23 +79,31 @@ def _check(options: StructureOptions) -> None:
         raise InputError(f"{flag(name)} needs a known graph. Learn the graph first, and then fit it.")
     if (options.method == "tan") != (options.target is not None):
         raise InputError("--method tan and --target go together.")
-    knowledge = (name for name in ("require", "forbid", "tier", "max_parents") if getattr(options, name))
+    knowledge = (
+        name for name in ("require", "forbid", "tier", "max_parents") if getattr(options, name) not in (None, [])
+    )
     for name in knowledge if options.method != "order" else ():
         raise InputError(f"{flag(name)} does not apply to --method {options.method}.")
 
 
 def _names(headers: Sequence[Header], start: Network | None, options: StructureOptions) -> list[str]:
-    weights = {options.frequency_weight, options.sampling_weight, *(header.weight for header in headers)}
-    taken = {name.casefold() for name in weights if name} | {""}
+    given = start.settings if start else {}
+    weights = [getattr(options, kind) or given.get(kind) for kind in ("frequency_weight", "sampling_weight")]
+    is_weight = Names([name for name in (*weights, *(header.weight for header in headers)) if name]).fitting
     columns: dict[str, pa.DataType] = {}
     for header in headers:  # A later file may spell a column in another case.
-        known = taken | {name.casefold() for name in columns}
-        columns |= {name: type_ for name, type_ in header.columns if name.casefold() not in known}
+        known = {"", *(name.casefold() for name in columns)}
+        columns |= {name: kind for name, kind in header.columns if name.casefold() not in known and not is_weight(name)}
     started = [name for name in start.names if name not in start.settings.get("hidden", ())] if start else None
     names, excluded = _listed(options.columns, columns) or started or list(columns), _listed(options.exclude, columns)
     for name in (name for name in excluded if name not in names):
         raise InputError(f"--exclude names {quoted(name)}, which is not a column in use.{suggestion(name, names)}")
     names = [name for name in dict.fromkeys(names) if name not in excluded]
+    for name in filter(is_weight, names):
+        raise InputError(f"{quoted(name)} is the weight, and cannot also be a variable.")
+    for name in (name for name in _listed(options.columns, columns) if not options.column):
+        if not Names(list(columns)).fitting(name):
+            raise InputError(f"--columns names {quoted(name)}, which is not a column.{suggestion(name, columns)}")
     for name in (name for name in names if name in columns and not kind_of(columns[name])):
         raise InputError(f"column {quoted(name)} cannot hold states. Pass --exclude {name}.")
     if not 0 < len(names) <= MAX_VARIABLES:
@@ -119,9 +123,16 @@ def _tiers(network: Network, options: StructureOptions) -> list[list[str]]:
 
 
 def _arcs(network: Network, given: Sequence[Any]) -> list[Arc]:
-    texts = [each.replace("->", ":").replace(" : ", ":") for each in given if isinstance(each, str)]
-    pairs = [*named_pairs(network, texts, ":", "PARENT:CHILD"), *(each for each in given if not isinstance(each, str))]
+    pairs = (_arc(network, each) if isinstance(each, str) else each for each in given)
     return [(network[parent].name, network[child].name) for parent, child in pairs]
+
+
+def _arc(network: Network, text: str) -> Arc:
+    """Names may hold the marks too, so the cut that leaves two variables wins."""
+    cuts = [(text[: mark.start()].strip(), text[mark.end() :].strip()) for mark in re.finditer(":|->", text)]
+    if not cuts:
+        raise InputError(f"{quoted(text)} is not of the form PARENT:CHILD.")
+    return max(cuts, key=lambda pair: sum(name in network.index for name in pair))
 
 
 def _inherited(start: Network | None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from bnspark.cases.bins import OUTSIDE, bins_of
 from bnspark.cases.columns import kind_of
 from bnspark.cases.folds import Fold
 from bnspark.cases.values import DEFAULT_MARKERS, UNKNOWN, Vocabulary
-from bnspark.engine import Selection, Tag, amounts, tallies
+from bnspark.engine import Expected, Selection, Tag, amounts, tallies
 from bnspark.errors import InputError, counted, listing, quoted
 from bnspark.inference.layout import MISSING, Codes
 from bnspark.network import Floats
@@ -37,6 +37,10 @@ class Reading:
     unknown_is_missing: bool
     counts_states: bool  # whether to note which states are seen
     fold: Fold | None = None
+
+    @property
+    def usual(self) -> Expected:
+        return [each.usual for each in self.vocabularies]
 
     @property
     def view(self) -> Hashable:

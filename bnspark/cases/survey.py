@@ -37,7 +37,7 @@ def find_states(engine: Engine, reading: Reading) -> dict[str, tuple[str, ...]]:
         if not found[name]:
             raise InputError(
                 f"column {quoted(column)} holds only missing values, so its states are unknown. "
-                f"List them in the network, or pass --hidden {name}=K for K states."
+                f"List them in the network, pass --hidden {name}=K for K states, or, without a network, --exclude it."
             )
     return found
 

@@ -1,6 +1,7 @@
-"""Count complete cases for many families at once.
+"""Count complete cases for many families at once, each beside every variable.
 
-Rows are merged, and neighbouring variables are packed into one code, so that one addition counts several candidates.
+Equal rows are merged. A *light* row, whose weight is a whole number that fits a byte, is also kept as *marks*: a byte
+for each state, which holds the weight where the row has that state. One addition of words then counts eight states.
 """
 
 from typing import NamedTuple
@@ -10,99 +11,136 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bnspark.inference.compiled import at, fill, kernel, part
-from bnspark.inference.layout import Codes, Ints
+from bnspark.inference.layout import Codes, Ints, Words
 from bnspark.network import Floats
 
-_MOST_CODES = 100  # Of a group. Its table has so many times the cells of the family, and must stay in cache.
-_AT_ONCE = 4
-_ROWS_A_CODE = 1_000  # With fewer, taking a group's table apart would cost more than filling it.
+_BYTE = 255
+_MOST_MARKED = 12  # States of a variable. With more, it is counted from its codes.
 
 
 class Rows(NamedTuple):
-    weights: Floats  # [row]
-    group_of: Ints  # [variable]
-    stride: Ints  # [variable]: of its state in its group's code
-    codes: NDArray[np.uint16]  # [variable, then group; row]
+    weights: Floats  # [row]; the light rows come first
+    marks: NDArray[np.uint64]  # [light row, word]; a variable's first state has none, and takes what is left
+    codes: Words  # [variable, row]
 
     def to_bytes(self) -> bytes:
-        return b"".join(array.data for array in (np.array([len(self.weights)]), *self))
+        return b"".join(array.data for array in (np.array([*self.marks.shape, *self.codes.shape]), *self) if array.size)
 
     @staticmethod
-    def from_bytes(data: bytes | memoryview, variables: int) -> "Rows":
+    def from_bytes(data: bytes | memoryview) -> "Rows":
         raw = np.frombuffer(data, dtype=np.uint8)
         raw = raw.copy() if raw.ctypes.data % 8 else raw
         raw.flags.writeable = False
-        rows = int(raw[:8].view(np.int64)[0])
-        first, second = 8 * (1 + rows), 8 * (1 + rows + 2 * variables)
-        group_of, stride = raw[first:second].view(np.int64).reshape(2, -1)
-        return Rows(raw[8:first].view(np.float64), group_of, stride, raw[second:].view(np.uint16).reshape(-1, rows))
+        light, words, variables, rows = raw[:32].view(np.int64).tolist()
+        first, second = 32 + 8 * rows, 32 + 8 * (rows + light * words)
+        codes = raw[second:] if len(raw) - second == variables * rows else raw[second:].view(np.uint16)
+        marks = raw[first:second].view(np.uint64).reshape(light, words)
+        return Rows(raw[32:first].view(np.float64), marks, codes.reshape(variables, rows))
 
 
-def packed_rows(states: Ints, codes: Codes, weights: Floats) -> Rows:
-    by_row = np.ascontiguousarray(codes.T, dtype=np.uint8 if states.max() <= 256 else np.uint16)
+class _Scratch(NamedTuple):
+    cell_of: NDArray[np.uint32]  # [row]
+    held: Floats  # [cell]: the weight that is in `words`, and which bounds each of its bytes
+    words: NDArray[np.uint64]  # [cell, word]: marks, added up
+    marks: NDArray[np.uint8]  # the same memory
+    sums: Floats  # [cell, mark; then the total]: what has been emptied from `words`
+
+
+def distinct_rows(by_row: NDArray[np.generic]) -> tuple[Ints, Ints]:
+    """One row of each kind in a C-ordered matrix, and for each row its kind."""
     keys = pa.Array.from_buffers(pa.binary(by_row[0].nbytes), len(by_row), [None, pa.py_buffer(by_row)])
-    places = keys.dictionary_encode().indices.to_numpy()
-    weights = np.bincount(places, weights).astype(np.float64)
-    one_of_each = np.empty(len(weights), dtype=np.int64)
-    one_of_each[places] = np.arange(len(places))
-    codes = codes.take(one_of_each, axis=1).view(np.uint16)
-    group_of, stride, groups = np.empty_like(states), np.empty_like(states), list[NDArray[np.uint16]]()
-    most = size = min(_MOST_CODES, len(weights) // _ROWS_A_CODE) + 1
-    for variable, count in enumerate(states.tolist()):
-        if size * count >= most:
-            size, groups = 1, [*groups, np.zeros(len(weights), dtype=np.uint16)]
-        groups[-1] += codes[variable] * np.uint16(size)
-        group_of[variable], stride[variable], size = len(groups) - 1, size, size * count
-    return Rows(weights, group_of, stride, np.vstack([codes, *groups]))
+    encoded = keys.dictionary_encode()
+    kinds, one_of_each = encoded.indices.to_numpy(), np.empty(len(encoded.dictionary), dtype=np.int64)
+    one_of_each[kinds] = np.arange(len(kinds))
+    return one_of_each, kinds
 
 
-def tally(rows: Rows, states: Ints, families: Ints, counts: Floats) -> None:
-    """Add each family's counts to `counts`, end to end, as [state of any variable, cell of the family].
+def packed_rows(states: Ints, codes: Codes | Words, weights: Floats) -> Rows:
+    codes = codes.astype(np.uint8 if states.max() <= 256 else np.uint16)
+    chosen, kinds = distinct_rows(np.ascontiguousarray(codes.T))
+    weights = np.bincount(kinds, weights).astype(np.float64)
+    is_light = (weights <= _BYTE) & (weights % 1 == 0)
+    order = np.argsort(~is_light, kind="stable")
+    codes, weights = codes.take(chosen[order], axis=1), weights[order]
+    marks = np.zeros((is_light.sum(), 1 + (states[states <= _MOST_MARKED] - 1).sum() // 8), dtype=np.uint64)
+    _mark(states, codes, weights, marks.view(np.uint8))
+    return Rows(weights, marks, codes)
+
+
+def tally(rows: Rows, states: Ints, families: Ints, most_cells: int, counts: Floats) -> None:
+    """Add each family's counts to `counts`, end to end, as [cell of the family, state of any variable].
 
     `families` has a row for each: its members, slowest first, and then -1s.
     """
-    cells = np.where(families >= 0, states[families], 1).prod(axis=1)
-    codes = int((rows.stride * states).max())
-    tables = np.empty((_AT_ONCE, int(cells.max()) * codes))
-    _tally(rows, states, families, codes, np.empty(len(rows.weights), dtype=np.uint32), tables, counts)
+    words = np.zeros((most_cells, rows.marks.shape[1]), dtype=np.uint64)
+    sums, cell_of = np.zeros((most_cells, 8 * words.shape[1] + 1)), np.empty(len(rows.weights), dtype=np.uint32)
+    _tally(rows, states, families, _Scratch(cell_of, np.zeros(most_cells), words, words.view(np.uint8), sums), counts)
 
 
 @kernel
-def _tally(
-    rows: Rows, states: Ints, families: Ints, codes: int, cell_of: NDArray[np.uint32], tables: Floats, counts: Floats
-) -> None:
-    first, groups = 0, rows.codes[len(states) :]
+def _mark(states: Ints, codes: Words, weights: Floats, marks: NDArray[np.uint8]) -> None:
+    for start in range(0, len(marks), 64):  # So few rows stay in cache while each variable marks them.
+        first = 0
+        for variable, size in enumerate(states):
+            for row in range(start, min(start + 64, len(marks)) if size <= _MOST_MARKED else 0):
+                code = np.int64(codes[variable, row])
+                marks[row, first + max(code - 1, 0)] += np.uint8(weights[row]) * (code > 0)
+            first += size - 1 if size <= _MOST_MARKED else 0
+
+
+@kernel
+def _tally(rows: Rows, states: Ints, families: Ints, scratch: _Scratch, counts: Floats) -> None:
+    first, width, light = 0, states.sum(), len(rows.marks)
     for family in families:
-        cells = _locate(rows, states, family, cell_of)
-        for variable, group in enumerate(rows.group_of):
-            if group % _AT_ONCE == 0 and (variable == 0 or rows.group_of[variable - 1] != group):
-                _count_groups(groups[group:], cell_of, cells, cells * codes, rows.weights, tables)
-            last = variable
-            while last + 1 < len(states) and rows.group_of[last + 1] == group:
-                last += 1
-            for code in range(rows.stride[last] * states[last]):
-                into = counts[first + code // rows.stride[variable] % states[variable] * cells :]
-                source = tables[group % _AT_ONCE, code * cells :]
-                for cell in range(cells):
-                    into[cell] += source[cell]
-            first += states[variable] * cells
+        cells = _locate(rows, states, family, scratch.cell_of)
+        _add_marks(rows, scratch)
+        for cell in range(cells):
+            if scratch.held[cell]:
+                _empty(cell, scratch)
+                _spread(states, scratch.sums[cell], counts[first + cell * width :])
+        for variable, size in enumerate(states):
+            for row in range(light if size <= _MOST_MARKED else 0, len(rows.weights)):
+                counts[at(first + scratch.cell_of[row] * width + rows.codes[variable, row])] += rows.weights[row]
+            first += size
+        first += (cells - 1) * width
 
 
 @part
-def _count_groups(
-    groups: NDArray[np.uint16], cell_of: NDArray[np.uint32], cells: int, used: int, weights: Floats, tables: Floats
-) -> None:
-    """The first few groups together, so that no addition waits for the one before it to the same cell."""
-    count = min(_AT_ONCE, len(groups))
-    for group in range(count):
-        fill(tables[group, :used], 0.0)
-    for row in range(len(weights) if count == _AT_ONCE else 0):
-        cell, weight = at(cell_of[row]), weights[row]
-        for group in range(_AT_ONCE):
-            tables[group, at(groups[group, row]) * at(cells) + cell] += weight
-    for group in range(count if count < _AT_ONCE else 0):
-        for row in range(len(weights)):
-            tables[group, at(groups[group, row]) * at(cells) + at(cell_of[row])] += weights[row]
+def _add_marks(rows: Rows, scratch: _Scratch) -> None:
+    held, words = scratch.held, scratch.words
+    for row in range(len(rows.marks)):
+        cell, weight = at(scratch.cell_of[row]), rows.weights[row]
+        if held[cell] + weight > _BYTE:
+            _empty(cell, scratch)
+        held[cell] += weight
+        for word in range(words.shape[1]):
+            words[cell, at(word)] += rows.marks[at(row), at(word)]
+
+
+@part
+def _empty(cell: int, scratch: _Scratch) -> None:
+    marks, sums = scratch.marks[cell], scratch.sums[cell]
+    for mark in range(len(marks)):
+        sums[mark] += marks[mark]
+    sums[-1] += scratch.held[cell]
+    scratch.held[cell] = 0
+    fill(scratch.words[cell], 0)
+
+
+@part
+def _spread(states: Ints, sums: Floats, counts: Floats) -> None:
+    """Move one cell's sums of marks to its counts of states."""
+    first = mark = 0
+    for size in states:
+        if size <= _MOST_MARKED:
+            rest = sums[-1]
+            for state in range(first + 1, first + size):
+                counts[at(state)] += sums[at(mark)]
+                rest -= sums[at(mark)]
+                mark += 1
+            counts[at(first)] += rest
+        first += size
+    fill(sums, 0.0)
 
 
 @part

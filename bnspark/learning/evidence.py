@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from bnspark.learning import blocks
 from bnspark.learning.prior import weighted_log
 from bnspark.network import Floats
 
+_CELLS_AT_ONCE = 4_000_000  # Of all the tables in one broadcast.
 _DRAWS, _SWEEPS = 2_000, (4, 100)  # Sampled cases x sweeps, and the fewest and most sweeps.
 
 
@@ -73,11 +75,20 @@ class Evidence:
             for table, row in zip(tables, self.findings.scale * sums, strict=True)
         ]
 
+    def each(self, sets: Iterable[Floats], title: str) -> Iterator[Statistics]:
+        """The E-step for any number of sets of tables, in as few passes as may be."""
+        waiting = iter(sets)
+        while some := list(islice(waiting, self.sets_at_once)):
+            yield from self.expect(np.stack(some), title)
+
+    @property
+    def sets_at_once(self) -> int:
+        return max(1, _CELLS_AT_ONCE // len(self.counts))
+
 
 def gather(engine: Engine, cutting: Cutting, most_cells: int, sweeps: int | None, seed: int) -> Evidence:
     reading = cutting.reading
-    usual = [each.usual for each in reading.vocabularies]
-    sums = engine.scan("Counting the cases", reading.selection, partial(_scan, cutting), usual)
+    sums = engine.scan("Counting the cases", reading.selection, partial(_scan, cutting), reading.usual)
     findings, started = judge(sums, reading, engine.headers), time.perf_counter()
     merged = sums
     if _size(sums):

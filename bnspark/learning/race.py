@@ -18,7 +18,6 @@ Progress = Callable[
 
 _AGREEING = 3
 _MOST_ROUNDS = 4
-_CELLS_AT_ONCE = 4_000_000  # Of all the tables in one broadcast.
 _SMALL_JOB_CELLS = 2_000_000  # Cases x variables.
 _PATIENCE = 8  # A start is hopeless when its gain over so many passes, `_OPTIMISM` times over, leaves it behind.
 _OPTIMISM = 30
@@ -56,8 +55,8 @@ class Race:
     ) -> list[Climb]:
         """Climb from each start until it converges, falls hopelessly behind, or the passes run out."""
         climbs: list[Climb] = []
-        waiting, at_once = iter(starts), max(1, _CELLS_AT_ONCE // len(self.prior.given))
-        while not self.is_over and (heat := list(islice(waiting, at_once))):
+        waiting = iter(starts)
+        while not self.is_over and (heat := list(islice(waiting, self.evidence.sets_at_once))):
             active = [Climb(start, self.prior, self.tolerance, self.accelerate) for start in heat]
             climbs += active
             while active and not self.is_over and not (active[0].trace and is_decided(climbs)):

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from bnspark.analysis.prediction import PROBABILITY, Predicted, Prediction, Predictor
 from bnspark.cases.filling import filled
 from bnspark.engine import Header
+from bnspark.inference.tally import distinct_rows
 from bnspark.local.sources import TableSource
 
 
@@ -86,11 +87,9 @@ def _dicts(column: pa.ChunkedArray) -> Any:
         if rows := len(chunk) - chunk.null_count:
             values = chunk.items.to_numpy().reshape(rows, -1)
             states = chunk.keys[: values.shape[1]].to_pylist()
-            posteriors = pa.Array.from_buffers(pa.binary(values[0].nbytes), rows, [None, pa.py_buffer(values)])
-            encoded = posteriors.dictionary_encode()
-            distinct = np.frombuffer(encoded.dictionary.buffers()[1], count=len(encoded.dictionary) * len(states))
-            dicts = map(dict, map(zip, repeat(states), zip(*distinct.reshape(-1, len(states)).T.tolist(), strict=True)))
-            copies = map(dict.copy, np.fromiter(dicts, object)[encoded.indices.to_numpy()])
+            chosen, kinds = distinct_rows(values)
+            dicts = map(dict, map(zip, repeat(states), zip(*values[chosen].T.tolist(), strict=True)))
+            copies = map(dict.copy, np.fromiter(dicts, object)[kinds])
             found[first + np.flatnonzero(chunk.is_valid())] = np.fromiter(copies, object, rows)
         first += len(chunk)
     return found

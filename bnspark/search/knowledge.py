@@ -1,18 +1,40 @@
 """What the expert knows of the graph, checked and put as sets of variables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from math import prod
 from typing import NamedTuple
 
 from bnspark.errors import InputError, listing, quoted
 from bnspark.network import Network, Variable
+from bnspark.search.scores import members
 
 Arc = tuple[str, str]
+
+_MOST_CELLS = 100_000
+_MOST_COUNTS = 20_000_000  # Of a family, with every variable beside it.
 
 
 class Knowledge(NamedTuple):
     required: list[int]  # [child]: its parents in any case
     allowed: list[int]  # [child]: the parents that it may have
     most_parents: int
+
+
+def most_cells(states: Iterable[int]) -> int:
+    """Of a table that the search may make, among variables with so many states."""
+    return int(min(_MOST_CELLS, _MOST_COUNTS // sum(states)))
+
+
+def refuse_large_families(network: Network, parents: Sequence[int], remedy: str) -> None:
+    states = [len(each.states) for each in network]
+    for variable, bits in zip(network, parents, strict=True):
+        cells = prod(states[member] for member in members(bits)) * len(variable.states)
+        if bits and cells > (most := most_cells(states)):
+            names = listing(network.names[member] for member in members(bits))
+            raise InputError(
+                f"with the parents {names}, the table of {quoted(variable.name)} would have {cells:,} cells; "
+                f"the limit in a search is {most:,}. {remedy}"
+            )
 
 
 def knowledge_of(

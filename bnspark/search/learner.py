@@ -13,11 +13,14 @@ from bnspark.analysis.equivalence import edits
 from bnspark.cases.encode import Reading
 from bnspark.engine import Engine
 from bnspark.errors import InputError, quoted
+from bnspark.learning.evidence import Evidence
+from bnspark.learning.fitting import Fit
 from bnspark.network import Network
 from bnspark.search.counting import SAMPLE_CASES, Completion, Counter
-from bnspark.search.knowledge import Arc, Knowledge
+from bnspark.search.knowledge import Arc, Knowledge, most_cells, refuse_large_families
 from bnspark.search.orders import search
 from bnspark.search.parents import Chooser
+from bnspark.search.pruning import unsupported
 from bnspark.search.scores import Kind, Scorer, members
 from bnspark.search.trees import tree
 
@@ -26,7 +29,8 @@ log = logging.getLogger(__name__)
 Method = Literal["order", "tree", "tan"]
 
 _MOST_ROUNDS = 12
-_KICKS_A_VARIABLE = 2
+_KICKS_A_VARIABLE, _FEWEST_KICKS = 2, 40
+_KICKED_CELLS = 300_000_000  # Kicks on all the cases, times their cells.
 _FEWEST_STATES_OF_AN_ID = 20
 
 
@@ -44,7 +48,7 @@ class Learner:
     reading: Reading
     variables: Network  # without arcs
     knowledge: Knowledge
-    fit: Callable[[Network], tuple[Network, float | None]]  # a graph's tables and log-likelihood, by EM
+    fit: Callable[[Network], tuple[Fit, Evidence]]  # by EM
     method: Method
     target: int | None
     kind: Kind
@@ -54,20 +58,22 @@ class Learner:
 
     def learn(self, start: Network | None) -> Found:
         """Each round draws the missing values from the last graph's posterior, and searches the completed cases."""
+        refuse_large_families(self.variables, self.knowledge.required, "Require fewer arcs.")
         uniform = [replace(each, table=np.full((1, len(each.states)), 1 / len(each.states))) for each in self.variables]
         counter = self._counter(model := self.variables.with_variables(uniform), 0)
         _refuse_identifiers(model, counter)
-        if not counter.findings.missing.any():
+        if counter.cases < 2 and self.reading.frequency_weight:
+            raise InputError(
+                f"the frequency weights add up to {counter.cases:.3g}, which is too few cases to learn a graph from. "
+                "Multiply shares by the number of cases, or pass survey weights as --sampling-weight."
+            )
+        if (counter.findings.missing <= counter.findings.empty_cases).all():
             return self.scored(self._search(counter, start, 0), counter, model, 1)
-        graph, (model, _), tried = start, self.fit(start or self.variables), list[Found]()
+        graph, model, tried = start, self.fit(start or self.variables)[0].network, list[Found]()
         for number in range(1, _MOST_ROUNDS + 1):
             counter = self._counter(model, number)
-            found = self.scored(graph := self._search(counter, graph, number), counter, model, number)
-            completed = self.scored(graph, counter, model, number, "loglik").score
-            model, observed = self.fit(graph)
-            # The score's penalty, or its prior, is taken to be what it is on the completed cases.
-            score = found.score + (0 if observed is None else observed - completed)
-            tried.append(found._replace(score=score, model=model))
+            tried.append(found := self._judged(self._search(counter, graph, number), counter, model, number))
+            graph, model = found.graph, found.model
             log.info("Round %d: %d arcs, score %s.", number, len(found.strengths), f"{tried[-1].score:,.1f}")
             if any(not any(edits(graph, each.graph).values()) for each in tried[:-1]):
                 break
@@ -83,7 +89,7 @@ class Learner:
             graph = self._search(counter, Network(tuple(self.variables.variables[at] for at in order)), number)
             arcs.update((parent, each.name) for each in graph for parent in each.parents)
         shares = {arc: count / resamples for arc, count in arcs.items()}
-        averaged = self._graph(_averaged(shares, self.variables.index, self.knowledge))
+        averaged = self._graph(_averaged(shares, self.variables, self.knowledge))
         counter = self._counter(found.model, 0)
         scored = self.scored(averaged, counter, found.model, found.rounds)
         shift = scored.score - self.scored(found.graph, counter, found.model, 0).score
@@ -99,24 +105,46 @@ class Learner:
         }
         return Found(graph, sum(each.score for each in scores), strengths, rounds, model)
 
+    def _judged(self, graph: Network, counter: Counter, model: Network, number: int) -> Found:
+        """The graph without the arcs that the observed values do not support, and its score on those values.
+
+        The score's penalty, or its prior, is taken to be what it is on the completed cases.
+        """
+        while True:
+            found, plain = (self.scored(graph, counter, model, number, kind) for kind in (self.kind, "loglik"))
+            fitted, evidence = self.fit(graph)
+            if fitted.log_likelihood is None:
+                return found._replace(model=fitted.network)
+            index, required = self.variables.index, self.knowledge.required
+            free = (arc for arc in found.strengths if not required[index[arc[1]]] >> index[arc[0]] & 1)
+            costs = {arc: plain.strengths[arc] - found.strengths[arc] for arc in free if self.method == "order"}
+            if not (dropped := unsupported(fitted, evidence, plain.strengths, costs)):
+                return found._replace(score=found.score - plain.score + fitted.log_likelihood, model=fitted.network)
+            kept = (replace(v, parents=tuple(p for p in v.parents if (p, v.name) not in dropped)) for v in graph)
+            graph, counter = graph.with_variables(kept), self._counter(model := fitted.network, number)
+
     def _counter(self, model: Network, number: int, is_resampled: bool = False) -> Counter:
         completion = Completion(Network(model.variables), [self.seed, number, is_resampled], is_resampled)
         return Counter(self.engine, self.reading, completion)
 
     def _scorer(self, counter: Counter, kind: Kind) -> Scorer:
-        return Scorer(counter.count, counter.states, counter.findings.weight, kind, self.ess)
+        return Scorer(counter.count, counter.states, counter.cases, kind, self.ess)
 
     def _search(self, counter: Counter, start: Network | None, number: int) -> Network:
         if self.method != "order":
-            return self._graph(tree(self._scorer(counter, "loglik"), self.target))
+            parents = tree(self._scorer(counter, "loglik"), self.target)
+            refuse_large_families(self.variables, parents, "Exclude a variable with many states, or bin it.")
+            return self._graph(parents)
         order = [self.variables.index[name] for name in (start or self.variables).parents_first()]
         random, reach = np.random.default_rng([self.seed, number]), None
-        kicks = _KICKS_A_VARIABLE * len(order) if self.restarts is None else self.restarts
-        if counter.has_sample:  # The wrong turns are taken on a few cases, and all of them only mend the order found.
+        kicks = max(_FEWEST_KICKS, _KICKS_A_VARIABLE * len(order)) if self.restarts is None else self.restarts
+        chooser = Chooser(self._scorer(counter, self.kind), self.knowledge)
+        if counter.has_sample and not chooser.is_exact:
+            # The wrong turns are taken on a few cases, and all of them only mend the order found.
             scorer = Scorer(partial(counter.count, in_sample=True), counter.states, SAMPLE_CASES, self.kind, self.ess)
             order = search(Chooser(scorer, self.knowledge), order, kicks, random).variables
-            kicks, reach = self.restarts or 0, 1
-        chooser = Chooser(self._scorer(counter, self.kind), self.knowledge)
+            if (affordable := int(_KICKED_CELLS / (counter.cases * len(order)))) < kicks:
+                kicks, reach = affordable if self.restarts is None else kicks, 1
         return self._graph(search(chooser, order, kicks, random, reach).parents)
 
     def _graph(self, parents: Sequence[int]) -> Network:
@@ -124,9 +152,10 @@ class Learner:
         return Network(tuple(replace(each, parents=own) for each, own in zip(self.variables, names, strict=True)))
 
 
-def _averaged(shares: dict[Arc, float], index: dict[str, int], knowledge: Knowledge) -> list[int]:
+def _averaged(shares: dict[Arc, float], variables: Network, knowledge: Knowledge) -> list[int]:
     """Pairs come in from the surest, each in its commoner direction that makes no cycle and breaks no limit."""
-    parents = [0] * len(index)
+    index, states = variables.index, [len(each.states) for each in variables]
+    parents, cells = [0] * len(index), list(states)
     ancestors = [1 << place for place in range(len(index))]  # Each with itself.
 
     def joined(arc: Arc) -> float:
@@ -137,8 +166,10 @@ def _averaged(shares: dict[Arc, float], index: dict[str, int], knowledge: Knowle
 
     for arc in sorted((arc for arc in shares if joined(arc) > 0.5), key=urgency):
         parent, child = index[arc[0]], index[arc[1]]
-        if not ancestors[parent] >> child & 1 and parents[child].bit_count() < knowledge.most_parents:
+        has_room = parents[child].bit_count() < knowledge.most_parents
+        if has_room and not ancestors[parent] >> child & 1 and cells[child] * states[parent] <= most_cells(states):
             parents[child] |= 1 << parent
+            cells[child] *= states[parent]
             ancestors = [each | ancestors[parent] if each >> child & 1 else each for each in ancestors]
     return parents
 

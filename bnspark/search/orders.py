@@ -21,17 +21,31 @@ def search(
     chooser: Chooser, start: Sequence[int], kicks: int, random: np.random.Generator, reach: int | None = None
 ) -> "Order":
     """With a `reach`, a move passes no more than so many of the variable's parents or children."""
+    if chooser.is_exact:
+        return Order(chooser, _best_of_all(chooser), reach)
     best = Order(chooser, start, reach)
     best.climb(range(chooser.size), random)
     for _ in range(kicks):
-        order = Order(chooser, _kicked(best, random), reach)
-        order.climb(order.differences(best.parents), random)
+        order = Order(chooser, _kicked(best, random), reach, best)
+        order.climb(_ends(enumerate(order.choices), best.choices), random)
         best = order if order.score >= best.score - slack(best.score) else best
     before = -np.inf
     while (score := best.score) > before + slack(score):
         before = score
         best.climb(range(chooser.size), random)
     return best
+
+
+def _best_of_all(chooser: Chooser) -> list[int]:
+    """The best order of a set of variables ends in one of them, after the best order of the rest."""
+    required, best = chooser.knowledge.required, {0: (0.0, list[int]())}
+    steps = [(last, bits ^ 1 << last) for bits in range(1, 1 << chooser.size) for last in reversed(members(bits))]
+    for (last, rest), choice in zip(steps, chooser.choose(steps), strict=True):
+        if rest in best and not required[last] & ~rest:
+            score, whole = best[rest][0] + choice.score, rest | 1 << last
+            if whole not in best or score > best[whole][0] + slack(score):
+                best[whole] = score, [*best[rest][1], last]
+    return best[(1 << chooser.size) - 1][1]
 
 
 def _kicked(order: "Order", random: np.random.Generator) -> list[int]:
@@ -48,73 +62,79 @@ def _kicked(order: "Order", random: np.random.Generator) -> list[int]:
 
 
 class Order:
-    def __init__(self, chooser: Chooser, variables: Sequence[int], reach: int | None) -> None:
+    def __init__(self, chooser: Chooser, variables: Sequence[int], reach: int | None, like: "Order | None" = None):
+        """It keeps those choices of an order `like` it that still hold."""
         self._chooser, self._reach = chooser, reach
         self.variables = variables = _after_required(variables, chooser.knowledge.required)
-        chosen = chooser.choose(list(zip(variables, _prefixes(variables), strict=False)))
-        self._choices = dict(zip(variables, chosen, strict=True))
-
-    @property
-    def score(self) -> float:
-        return sum(choice.score for choice in self._choices.values())
+        self._before = _prefixes(variables)  # [place]
+        earlier = dict(zip(like.variables, like._before, strict=False)) if like else {}
+        self.choices: list[Choice] = list(like.choices) if like else [Choice(0.0, 0, -1)] * chooser.size  # [variable]
+        pairs = zip(variables, self._before, strict=False)
+        stale = [(each, bits) for each, bits in pairs if (bits ^ earlier.get(each, -1)) & self.choices[each].relevant]
+        for (variable, _), choice in zip(stale, chooser.choose(stale), strict=True):
+            self.choices[variable] = choice
+        self.score = sum(choice.score for choice in self.choices)
 
     @property
     def parents(self) -> list[int]:
-        return [self._choices[variable].parents for variable in range(len(self.variables))]
-
-    def differences(self, earlier: Sequence[int]) -> set[int]:
-        """The variables at either end of an arc that has come or gone."""
-        changed = ((child, now ^ was) for child, (now, was) in enumerate(zip(self.parents, earlier, strict=True)))
-        return {variable for child, arcs in changed if arcs for variable in (child, *members(arcs))}
+        return [choice.parents for choice in self.choices]
 
     def climb(self, variables: Iterable[int], random: np.random.Generator) -> None:
         """Move each of these, and then any that a gain has touched."""
         waiting = set(variables)
         while waiting:
             for variable in random.permutation(sorted(waiting)).tolist():
-                score, parents = self.score, self.parents
-                self._move(variable, random)
-                if self.score > score + slack(score):
-                    waiting |= self.differences(parents)
+                changed = self._move(variable, random)
+                gain = sum(choice.score - self.choices[each].score for each, choice in changed.items())
+                if gain > slack(self.score):
+                    waiting |= _ends(changed.items(), self.choices)
+                for each, choice in changed.items():
+                    self.choices[each] = choice
+                self.score += gain
                 waiting.discard(variable)
 
-    def _move(self, variable: int, random: np.random.Generator) -> None:
-        now, bit, required = self.variables.index(variable), 1 << variable, self._chooser.knowledge.required
+    def _move(self, variable: int, random: np.random.Generator) -> dict[int, Choice]:
+        """Put a variable in its best place, and return the choices that change."""
+        now, bit, choices = self.variables.index(variable), 1 << variable, self.choices
         others = self.variables[:now] + self.variables[now + 1 :]
-        prefixes = _prefixes(others)
-        first = max((place + 1 for place, other in enumerate(others) if required[variable] >> other & 1), default=0)
-        last = next((place for place, other in enumerate(others) if required[other] & bit), len(others))
-        if self._reach is not None:
-            above = [at + 1 for at, other in enumerate(others) if self._choices[variable].parents >> other & 1]
-            below = [at for at, other in enumerate(others) if self._choices[other].parents & bit]
-            first, last = max([first, *above[::-1][self._reach :]]), min([last, *below[self._reach :]])
+        first, last = self._span(variable, others)
         # The others that would choose again if the variable passed them.
-        passed = [at for at in range(first, last) if self._choices[others[at]].relevant & bit]
-        questions = [(others[at], prefixes[at] | bit * (at < now)) for at in passed]
+        passed = [at for at, other in enumerate(others[first:last], first) if choices[other].relevant & bit]
+        questions = [(others[at], self._before[at + (at >= now)] ^ bit) for at in passed]
         changed = dict(zip(passed, self._chooser.choose(questions), strict=True))
-        own = self._own_choices(variable, others, prefixes, range(first, last + 1))
-        gains = np.zeros(len(others) + 1)
+        own = self._chooser.along(variable, self._before[first], others[first:last])
+        scores = np.array([choice.score for choice in own])
         for at, choice in changed.items():
-            gain = choice.score - self._choices[others[at]].score
-            gains[slice(at + 1) if at < now else slice(at + 1, None)] += gain
-        scores = gains[first : last + 1] + [choice.score for choice in own]
-        best = first + np.flatnonzero(scores >= scores.max() - slack(scores.max()) / 100)
-        place = int(random.choice(best[best != now] if len(best) > 1 else best))
-        self._choices |= {others[at]: each for at, each in changed.items() if min(now, place) <= at < max(now, place)}
-        self._choices[variable], self.variables = own[place - first], [*others[:place], variable, *others[place:]]
+            gain = choice.score - choices[others[at]].score
+            scores[slice(at + 1 - first) if at < now else slice(at + 1 - first, None)] += gain
+        top = scores.max()
+        best = [place for place in ((scores >= top - slack(top) / 100).nonzero()[0] + first).tolist() if place != now]
+        place = best[int(random.random() * len(best))] if best else now
+        low, high, self.variables = min(now, place), max(now, place), [*others[:place], variable, *others[place:]]
+        self._before[low : high + 1] = _prefixes(self.variables[low:high], self._before[low])
+        return {others[at]: each for at, each in changed.items() if low <= at < high} | {variable: own[place - first]}
 
-    def _own_choices(self, variable: int, others: list[int], prefixes: list[int], places: range) -> list[Choice]:
-        """At each place. A choice holds until a variable that is relevant to it is passed."""
-        found: list[Choice] = []
-        questions = [(variable, prefixes[place]) for place in places]
-        for at, place in enumerate(places):
-            is_same = found and not found[-1].relevant >> others[place - 1] & 1
-            found += found[-1:] if is_same else self._chooser.choose(questions[at : at + 1], questions[at + 1 :])
-        return found
+    def _span(self, variable: int, others: list[int]) -> tuple[int, int]:
+        """The first and last place that a variable may move to."""
+        required, first, last = self._chooser.knowledge.required, [0], [len(others)]
+        if any(required):
+            first += [at + 1 for at, other in enumerate(others) if required[variable] >> other & 1]
+            last += [at for at, other in enumerate(others) if required[other] >> variable & 1]
+        if self._reach is not None:
+            above = [at + 1 for at, other in enumerate(others) if self.choices[variable].parents >> other & 1]
+            below = [at for at, other in enumerate(others) if self.choices[other].parents >> variable & 1]
+            first, last = first + above[::-1][self._reach :], last + below[self._reach :]
+        return max(first), min(last)
 
 
-def _prefixes(variables: Sequence[int]) -> list[int]:
-    return [0, *accumulate(1 << variable for variable in variables)]
+def _ends(choices: Iterable[tuple[int, Choice]], earlier: Sequence[Choice]) -> set[int]:
+    """The variables at either end of an arc that has come or gone."""
+    changed = ((child, choice.parents ^ earlier[child].parents) for child, choice in choices)
+    return {variable for child, arcs in changed if arcs for variable in (child, *members(arcs))}
+
+
+def _prefixes(variables: Sequence[int], start: int = 0) -> list[int]:
+    return list(accumulate([1 << variable for variable in variables], initial=start))
 
 
 def _after_required(order: Sequence[int], required: Sequence[int]) -> list[int]:

@@ -1,15 +1,12 @@
 """The best parents for a variable among those that come before it, found stepwise from cached scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from math import prod
 from typing import NamedTuple
 
-import numpy as np
-
-from bnspark.search.knowledge import Knowledge
+from bnspark.search.knowledge import Knowledge, most_cells
 from bnspark.search.scores import Family, Scored, Scorer, members
 
-_MOST_CELLS = 100_000
-_MOST_COUNTS = 20_000_000  # Of a family, with every variable beside it.
 _ALL_SUBSETS_UNTIL = 7  # variables
 
 
@@ -17,6 +14,7 @@ class Choice(NamedTuple):
     score: float
     parents: int
     relevant: int  # the variables whose coming before or after could change it
+    lacking: Sequence[Family] = ()  # what must be scored before it is final
 
 
 class _Node(NamedTuple):
@@ -29,25 +27,38 @@ class Chooser:
     def __init__(self, scorer: Scorer, knowledge: Knowledge) -> None:
         self._scorer, self.knowledge, self.size = scorer, knowledge, len(scorer.states)
         self._nodes: dict[Family, _Node] = {}
-        self._most_cells = min(_MOST_CELLS, _MOST_COUNTS // scorer.states.sum())
+        self._most_cells = most_cells(scorer.states)
+        self._sizes: list[int] = scorer.states.tolist()
+        self.is_exact = self.size <= _ALL_SUBSETS_UNTIL
 
-    def choose(self, questions: Sequence[Family], later: Sequence[Family] = ()) -> list[Choice]:
-        """For each child, among the variables given. All that is lacking at a step is counted together.
+    def choose(self, questions: Sequence[Family]) -> list[Choice]:
+        """For each child, among the variables given."""
+        return self._settled(lambda: [self._choice(*question) for question in questions])
 
-        If anything is, so is what the questions to be asked `later` lack.
-        """
+    def along(self, child: int, before: int, passed: Sequence[int]) -> list[Choice]:
+        """At first, and after passing each variable in turn. A choice holds until one that is relevant is passed."""
+
+        def choices() -> list[Choice]:
+            bits, found = before, [choice := self._choice(child, before)]
+            for variable in passed:
+                bits |= 1 << variable
+                found.append(choice := self._choice(child, bits) if choice.relevant >> variable & 1 else choice)
+            return found
+
+        return self._settled(choices)
+
+    def _settled(self, choices: Callable[[], list[Choice]]) -> list[Choice]:
+        """All that is lacking at a step is counted together."""
         while True:
-            found = [self._choice(*question) for question in questions]
-            if not any(isinstance(each, list) for each in found):
-                return found  # type: ignore[return-value]
-            found += (self._choice(*question) for question in later)
-            lacking = sorted({family for each in found if isinstance(each, list) for family in each})
+            found = choices()
+            if not (lacking := sorted({family for each in found if each.lacking for family in each.lacking})):
+                return found
             for family, scored in zip(lacking, self._scorer.score(lacking), strict=True):
                 self._nodes[family] = self._node(*family, scored)
 
-    def _choice(self, child: int, before: int) -> Choice | list[Family]:
-        """Or the families that must be scored first. Each step raises the score, so it ends."""
-        if self.size <= _ALL_SUBSETS_UNTIL:
+    def _choice(self, child: int, before: int) -> Choice:
+        """Each step raises the score, so it ends."""
+        if self.is_exact:
             return self._best_of_all(child, before)
         parents, relevant = self.knowledge.required[child], 0
         while node := self._nodes.get((child, parents)):
@@ -55,38 +66,41 @@ class Chooser:
                 parents ^= node.surplus
                 continue
             for bit in node.better:
-                relevant |= bit
                 if bit & before:
-                    parents |= bit
+                    parents, relevant = parents | bit, relevant | bit
                     break
+                relevant |= bit
             else:
                 return Choice(node.score, parents, relevant)
-        return [(child, parents)]
+        return Choice(0.0, parents, relevant, [(child, parents)])
 
-    def _best_of_all(self, child: int, before: int) -> Choice | list[Family]:
+    def _best_of_all(self, child: int, before: int) -> Choice:
         required, allowed = self.knowledge.required[child], self.knowledge.allowed[child]
         subsets = {required | (bits & allowed & before) for bits in range(1 << self.size)}
-        sets = [each for each in sorted(subsets, key=int.bit_count) if each == required or self._fits(child, each)]
+        sets = [each for each in sorted(subsets, key=int.bit_count) if self._fits(child, each)]
         if lacking := [(child, each) for each in sets if (child, each) not in self._nodes]:
-            return lacking
+            return Choice(0.0, required, allowed, lacking)
         top = max(self._nodes[child, each].score for each in sets)
         return next(Choice(top, each, allowed) for each in sets if self._nodes[child, each].score >= top - slack(top))
 
     def _fits(self, child: int, parents: int) -> bool:
-        cells = self._scorer.states[[child, *members(parents)]].prod(dtype=float)
-        return parents.bit_count() <= self.knowledge.most_parents and bool(cells <= self._most_cells)
+        is_small = (
+            self._cells(child, parents) <= self._most_cells and parents.bit_count() <= self.knowledge.most_parents
+        )
+        return is_small or parents == self.knowledge.required[child]
+
+    def _cells(self, child: int, parents: int) -> int:
+        return prod(self._sizes[member] for member in members(parents)) * self._sizes[child]
 
     def _node(self, child: int, parents: int, scored: Scored) -> _Node:
-        states, least = self._scorer.states, scored.score + slack(scored.score)
-        is_better = (scored.added > least) & (states * states[[child, *members(parents)]].prod() <= self._most_cells)
-        places = np.flatnonzero(is_better if parents.bit_count() < self.knowledge.most_parents else [])
-        may_add = self.knowledge.allowed[child] & ~parents
-        bits = (1 << place for place in places[np.argsort(-scored.added[places].round(6), kind="stable")].tolist())
-        removals = {
-            p: s for p, s in scored.removed.items() if s > least and not self.knowledge.required[child] >> p & 1
-        }
-        surplus = 1 << max(removals, key=removals.__getitem__) if removals else 0
-        return _Node(scored.score, [bit for bit in bits if bit & may_add], surplus)
+        least, required = scored.score + slack(scored.score), self.knowledge.required[child]
+        has_room = parents.bit_count() < self.knowledge.most_parents
+        most_states = self._most_cells // self._cells(child, parents) * has_room
+        may_add, (places,) = self.knowledge.allowed[child] & ~parents, (scored.added > least).nonzero()
+        places = places[(-scored.added[places]).round(6).argsort(kind="stable")].tolist()
+        better = [1 << place for place in places if may_add >> place & 1 and self._sizes[place] <= most_states]
+        removals = {p: score for p, score in scored.removed.items() if score > least and not required >> p & 1}
+        return _Node(scored.score, better, 1 << max(removals, key=removals.__getitem__) if removals else 0)
 
 
 def slack(score: float) -> float:

@@ -11,6 +11,7 @@ import pytest
 import bnspark
 from bnspark.analysis.equivalence import compelled, edits
 from bnspark.cli import run
+from bnspark.inference.tally import Rows, packed_rows, tally
 from bnspark.network import Network, Variable
 from tests.support.cases import network, write
 from tests.support.oracle import as_table, random_codes, random_network
@@ -107,6 +108,58 @@ def test_values_that_are_missing_by_what_was_observed_make_no_false_arc():
     assert distance(bnspark.structure(cases.drop_null()), "[A][B][C|A]") > 0
 
 
+def chain(rows, missing, seed=0):
+    copy = [[0.85, 0.15], [0.2, 0.8]]
+    links = ({"name": c, "states": [0, 1], "parents": [p], "table": copy} for p, c in ("AB", "BC", "CD", "DE"))
+    truth = network({"name": "A", "states": [0, 1], "table": [[0.5, 0.5]]}, *links)
+    return truth, bnspark.sample(truth, rows, missing_rate=missing, seed=seed).to_pandas().astype(object)
+
+
+@pytest.mark.parametrize(("missing", "seed"), list(product([0.5, 0.7], range(4))))
+def test_drawn_values_do_not_keep_false_arcs_alive(missing, seed):
+    truth, cases = chain(20_000, missing, seed)
+    assert distance(bnspark.structure(cases), truth) == 0
+
+
+def test_empty_rows_change_nothing():
+    cases = chain(2_000, 0)[1]
+    clean, padded = bnspark.structure(cases), bnspark.structure(cases.reindex(range(10_000)))
+    assert (arcs(padded), padded.run["score"]) == (arcs(clean), pytest.approx(clean.run["score"]))
+
+
+def test_weights_are_never_variables_and_are_resampled_as_cases():
+    truth, cases = chain(2_000, 0)
+    merged = cases.value_counts().rename(" w").reset_index().assign(s=1.0)
+    found = bnspark.structure(merged, frequency_weight="w", sampling_weight="s", bootstrap=10)
+    assert distance(found, truth) == distance(bnspark.structure(merged, start=found), truth) == 0
+    with pytest.raises(bnspark.InputError, match="is the weight"):
+        bnspark.structure(merged, frequency_weight="w", columns="A,w")
+    with pytest.raises(bnspark.InputError, match="--sampling-weight"):
+        bnspark.structure(cases.assign(w=1e-4), frequency_weight="w")
+
+
+@pytest.mark.parametrize("options", [{"method": "tree"}, {"require": "a->b:c"}])
+def test_a_table_past_the_limit_is_refused(options):
+    with pytest.raises(bnspark.InputError, match="160,000 cells"):
+        bnspark.structure(pa.table({"a->b": np.arange(2_000) % 400, "c": np.arange(2_000) % 400}), **options)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_counts_are_those_of_each_row_added_in_turn(seed):
+    random = np.random.default_rng(seed)
+    states = random.choice([1, 2, 3, 12, 13, 300][: 5 + seed % 2], 9)
+    codes = np.array([random.integers(0, size, 3_000) for size in states], dtype=np.int16)
+    codes[:, :1_000] = codes[:, random.integers(0, 20, 1_000)]
+    weights, family = random.choice([1, 1, 1, 0, 7, 255, 256, 0.3], 3_000), random.permutation(9)[:2]
+    expected = np.zeros((states[family].prod(), states.sum()))
+    cells = np.ravel_multi_index(codes[family], states[family])
+    for first, column in zip(states.cumsum() - states, codes, strict=True):
+        np.add.at(expected, (cells, first + column), weights)
+    counts, rows = np.zeros((2, *expected.shape)), Rows.from_bytes(packed_rows(states, codes, weights).to_bytes())
+    tally(rows, states, np.array([[*family, -1]] * 2), len(expected), counts.ravel())
+    np.testing.assert_allclose(counts, [expected] * 2, rtol=1e-12)
+
+
 def test_weights_count_as_cases():
     cases = bnspark.sample(GRASS, 20_000, missing_rate=0.1).to_pandas().astype(object)
     merged = cases.value_counts(dropna=False).reset_index()
@@ -137,6 +190,8 @@ def test_the_experts_knowledge_holds():
         ({"tier": ["Rain", "Rain,Grass"]}, "two tiers"),
         ({"require": "Rain:Gras"}, 'Did you mean "Grass"'),
         ({"exclude": "ID"}, "not a column in use"),
+        ({"columns": "Rain,Gras"}, "which is not a column"),
+        ({"method": "tree", "max_parents": 0}, "does not apply"),
         ({"method": "tan"}, "--target"),
         ({"exclude": []}, "like an identifier. Pass --exclude id"),
     ],
