@@ -10,12 +10,15 @@ from bnspark.version import VERSION
 
 if TYPE_CHECKING:
     from bnspark.api.convert import convert
+    from bnspark.api.diagnose import diagnose
     from bnspark.api.evaluate import evaluate
     from bnspark.api.fit import fit
     from bnspark.api.load import load
     from bnspark.api.predict import predict
     from bnspark.api.query import query
+    from bnspark.api.report import report
     from bnspark.api.sample import sample
+    from bnspark.api.sensitivity import sensitivity
     from bnspark.api.show import show
     from bnspark.api.structure import structure
     from bnspark.api.update import update
@@ -33,12 +36,15 @@ __all__ = [
     "RunError",
     "Variable",
     "convert",
+    "diagnose",
     "evaluate",
     "fit",
     "load",
     "predict",
     "query",
+    "report",
     "sample",
+    "sensitivity",
     "show",
     "structure",
     "update",

@@ -30,6 +30,7 @@ class Tag(IntEnum):
     STATE = auto()  # index: a variable; text: the code of a state that was seen
     KIND = auto()  # index: a variable; text: the kind of type that held its values
     FILE = auto()  # text: the name of a file that a task has written
+    PATTERN = auto()  # text: which variables are missing together
     CONFUSION = auto()  # These three score the predictions of a target.
     CALIBRATION = auto()
     RANKING = auto()

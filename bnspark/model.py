@@ -12,6 +12,7 @@ from bnspark.analysis import independence
 from bnspark.errors import InputError, listing, quoted
 from bnspark.network import Floats, Network
 from bnspark.reporting import text
+from bnspark.reporting.summary import summary
 from bnspark.store import uris
 
 if TYPE_CHECKING:
@@ -92,6 +93,11 @@ class Model(Network):
     def __repr__(self) -> str:
         return f"<Model of {listing(self.names)}>"
 
+    def _repr_html_(self) -> str:
+        from bnspark.reporting.page import excerpt
+
+        return excerpt(self)
+
 
 @dataclass(frozen=True, repr=False)
 class Result:
@@ -120,4 +126,7 @@ class Result:
         return list(self.run["trace"])
 
     def __repr__(self) -> str:
-        return text.summary(self.model, self.run)
+        return summary(self.model, self.run)
+
+    def _repr_html_(self) -> str | None:
+        return None if self.status == "dry_run" or self.run.get("unchanged") else self.model._repr_html_()

@@ -22,6 +22,10 @@ MAX_NETWORK_CELLS = 20_000_000  # The driver holds, broadcasts and writes all ta
 MAX_FRAGMENT_CELLS = 20_000_000  # All cliques of one exact elimination, which needs about 60 bytes for each.
 ROW_SUM_TOLERANCE = 0.0101  # Admits probabilities rounded to two places, such as 0.33, 0.33, 0.33.
 
+INDICATOR_STATES = ("no", "yes")  # Of a variable that says whether another is missing.
+
+_ARRAYS = ("table", "counts", "prior", "lower", "upper", "draws", "alternatives")
+
 
 @dataclass(frozen=True, eq=False)
 class Variable:
@@ -31,6 +35,9 @@ class Variable:
     fastest, and one column for each state. `states` is empty while they are still to come from the data.
     With `bounds`, state i is the interval [bounds[i], bounds[i + 1]); the outer two may be infinite.
     `position` is the node's centre in a drawing whose y axis points down.
+
+    `lower` and `upper` bound each probability's 95% interval. `draws` from the posterior, and `alternatives` that fit
+    the cases as well, have a whole table in each row. The same row of every variable belongs together.
     """
 
     name: str
@@ -42,6 +49,14 @@ class Variable:
     label: str | None = None
     position: tuple[float, float] | None = None
     bounds: tuple[float, ...] | None = None
+    lower: Floats | None = None
+    upper: Floats | None = None
+    draws: Floats | None = None
+    alternatives: Floats | None = None
+
+    def with_table(self, table: Floats | None, counts: Floats | None = None) -> "Variable":
+        """Without what was known of the uncertainty of the table before."""
+        return replace(self, table=table, counts=counts, lower=None, upper=None, draws=None, alternatives=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +83,9 @@ class Network:
         self.parents_first()
         self._check_size()
         object.__setattr__(self, "variables", tuple(self._with_checked_arrays(each) for each in self.variables))
+        for kind in ("draws", "alternatives"):
+            if len({len(sets) for each in self.variables if (sets := getattr(each, kind)) is not None}) > 1:
+                raise InputError(f"the variables have different numbers of {kind}. Fit the network again.")
 
     def __iter__(self) -> Iterator[Variable]:
         return iter(self.variables)
@@ -142,23 +160,23 @@ class Network:
             )
 
     def _with_checked_arrays(self, variable: Variable) -> Variable:
-        table = self._checked_array(variable, "table", variable.table)
-        return replace(
-            variable,
-            table=None if table is None else self._normalised(variable, table),
-            counts=self._checked_array(variable, "counts", variable.counts),
-            prior=self._checked_array(variable, "prior", variable.prior),
-        )
+        given = {kind: values for kind in _ARRAYS if (values := getattr(variable, kind)) is not None}
+        arrays: dict[str, Any] = {kind: self._checked_array(variable, kind, values) for kind, values in given.items()}
+        if "table" in arrays:
+            arrays["table"] = self._normalised(variable, arrays["table"])
+        if {"lower", "upper"} & set(arrays) and not {"lower", "upper", "table", "counts", "prior"} <= set(arrays):
+            raise InputError(f"the intervals of {quoted(variable.name)} need lower, upper, table, counts and prior.")
+        return replace(variable, **arrays) if arrays else variable
 
-    def _checked_array(self, variable: Variable, kind: str, values: Floats | None) -> Floats | None:
-        if values is None:
-            return None
+    def _checked_array(self, variable: Variable, kind: str, values: Floats) -> Floats:
         subject = f"the {kind} of {quoted(variable.name)}"
         if unlisted := [quoted(member.name) for member in self.family(variable) if not member.states]:
             raise InputError(f"{subject} cannot be matched to states. List the states of {listing(unlisted)}.")
         rows, columns = self.shape(variable)
         array = np.array(values, dtype=np.float64, ndmin=2, order="C")
-        if array.shape != (rows, columns):
+        if kind in ("draws", "alternatives") and array.size and not array.size % (rows * columns):
+            array = array.reshape(-1, rows * columns)
+        elif array.shape != (rows, columns):
             raise InputError(
                 f"{subject} has shape {' x '.join(map(str, array.shape))}, but needs {rows} x {columns}: "
                 "a row for each combination of parent states and a column for each state."

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from itertools import product
 from math import exp, inf, prod
 from typing import Any, TypeVar
@@ -17,7 +18,7 @@ from bnspark.errors import InputError, listing, quoted
 from bnspark.inference.answers import Answerer
 from bnspark.inference.layout import MISSING, Codes, layout_of, tables_of
 from bnspark.inference.pack import FragmentTooLargeError
-from bnspark.network import Network
+from bnspark.network import Floats, Network
 
 Given = Mapping[str, Any]
 Posteriors = dict[str, dict[str, float]]
@@ -25,6 +26,10 @@ Answer = TypeVar("Answer")
 
 MAX_JOINT_STATES = 100_000
 _JOINT_CELLS_AT_ONCE = 4_000_000
+
+
+class ImpossibleError(InputError):
+    pass
 
 
 class _Askers(threading.local):
@@ -49,6 +54,11 @@ class Asker:
         self._answerer = Answerer(self._layout, self._tables, cases=1)
         self._code_of = [{state: code for code, state in enumerate(each.states)} for each in network]
         self._nothing = np.full((len(network), 1), MISSING, dtype=np.int16)
+
+    def with_tables(self, tables: Floats) -> "Asker":
+        other = copy(self)
+        other._tables, other._answerer = tables, Answerer(self._layout, tables, cases=1)
+        return other
 
     def posteriors(self, targets: Sequence[str], given: Given, is_whole: bool = False) -> tuple[Posteriors, float]:
         """Each target's posterior and, with `is_whole`, the log probability of the evidence."""
@@ -156,4 +166,4 @@ class Asker:
 
 def _impossible(given: Given) -> InputError:
     evidence = listing(f"{name}={value}" for name, value in given.items())
-    return InputError(f"the evidence is impossible: the model gives {evidence} a probability of zero.")
+    return ImpossibleError(f"the evidence is impossible: the model gives {evidence} a probability of zero.")

@@ -1,6 +1,7 @@
 """`fit`: learn a network's tables from cases."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 from bnspark.api.attempt import Attempt
@@ -12,6 +13,8 @@ from bnspark.api.refits import by_size, compare_sizes
 from bnspark.api.settings import Settings, settle
 from bnspark.errors import InputError, quoted
 from bnspark.formats.document import from_document
+from bnspark.learning import posterior
+from bnspark.learning.withheld import examined
 from bnspark.model import Model, Result
 from bnspark.network import Network
 from bnspark.store.intake import Assurances, Intake
@@ -48,8 +51,18 @@ def fit_and_publish(
     graph, evidence = attempt.read(given, settings, options)
     if options.dry_run:
         return Result(Model.of(graph), preview(graph, evidence) | {"seconds": attempt.clock.seconds()})
+    if options.intervals:
+        posterior.check_affordable(evidence)
     prior = prior_of(graph, settings, options)
-    fitted = attempt.learn(graph, evidence, prior, strategy_of(options, unnamed))
+    fitted, more = attempt.learn(graph, evidence, prior, strategy_of(options, unnamed)), {}
+    if settings.indicators:
+        fitted, more["informative_missing"] = examined(fitted, evidence, prior, settings.indicators)
+    if options.intervals and fitted.converged:
+        log.info("Finding the intervals.")
+        network, more["intervals"] = posterior.with_intervals(fitted, evidence, prior, options.seed)
+        fitted = replace(fitted, network=network)
+    if more:
+        attempt.clock.lap("uncertainty")
     intake = Intake(
         weight=evidence.findings.raw_weight,
         squared_weight=evidence.findings.raw_squared_weight,
@@ -57,7 +70,7 @@ def fit_and_publish(
     )
     intake = attempt.with_input(intake, Assurances(False, is_filtered=bool(options.where), has_expired=False))
     before = _last_converged(attempt.output.model) or _last_converged(given)
-    return attempt.publish(fitted, evidence, intake, before)
+    return attempt.publish(fitted, evidence, intake, before, **more)
 
 
 def _last_converged(model: Network | None) -> Network | None:
@@ -74,7 +87,7 @@ def _check(network: Network, options: FitOptions, settings: Settings) -> None:
         raise InputError(f"{' and '.join(priors)} each set the virtual counts. Pass one of them.")
     if priors and settings.estimate == "ml":
         log.warning("%s has no effect under --estimate ml.", priors[0])
-    for variable in network:
+    for variable in (each for each in network if each.name not in settings.indicators.values()):
         if variable.table is None and options.init == "network":
             raise InputError(f"--init network needs a table for {quoted(variable.name)}. Add one, or use --init auto.")
         if variable.table is None and variable.prior is None and options.prior_strength is not None:

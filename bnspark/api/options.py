@@ -96,7 +96,12 @@ class LearningOptions(PassOptions):
     sweeps: int | None = _option(None, "Of the Gibbs sampler, in each iteration. By default, by the cases.", "K", ge=2)
 
 
-class EstimateOptions(Options):
+class BinOptions(Options):
+    bins: Texts | dict[str, int] = _option([], "Cut the numbers of X into K bins of equal frequency.", "X=K")
+    cuts: Texts | dict[str, list[float]] = _option([], "Cut the numbers of X at these points.", "X=c1,c2")
+
+
+class EstimateOptions(BinOptions):
     """How tables are learned afresh."""
 
     estimate: Literal["smoothed", "mode", "ml"] = _option(
@@ -104,13 +109,15 @@ class EstimateOptions(Options):
     )
     virtual_count: float | None = _option(None, "a = A in every cell. The default prior, with A = 1.", "A", ge=0)
     ess: float | None = _option(None, "a = S / cells of the table (BDeu).", "S", gt=0)
-    bins: Texts | dict[str, int] = _option([], "Cut the numbers of X into K bins of equal frequency.", "X=K")
-    cuts: Texts | dict[str, list[float]] = _option([], "Cut the numbers of X at these points.", "X=c1,c2")
     restarts: int | None = _option(None, "How many starts in all. By default, as the cases need.", "R", ge=0, le=10_000)
 
 
 class FitOptions(EstimateOptions, LearningOptions):
     init: Literal["auto", "uniform", "random", "network"] = _option("auto", "The first start.")
+    informative_missing: Texts | dict[str, Texts] = _option(
+        [], "Whether X is missing depends on X itself, or on the variables given.", "X[=P1:P2]"
+    )
+    intervals: bool = _option(False, "Add a 95% interval to each probability.")
     textbook: bool = _option(False, "The formulas alone, as by hand.")
     dry_run: bool = _option(False, "Read the cases and report on them, without fitting or writing.")
 
@@ -121,12 +128,17 @@ class UpdateOptions(LearningOptions):
     batch_id: Text | None = _option(None, "Names cases that are not plain files, so that they count once.", "ID")
 
 
-class StructureOptions(EstimateOptions, LearningOptions):
+class VariableOptions(Options):
+    """Of commands that need no network."""
+
+    columns: Texts = _option([], "Use only these columns.", "X,Y")
+    exclude: Texts = _option([], "Leave these columns out.", "X,Y")
+
+
+class StructureOptions(VariableOptions, EstimateOptions, LearningOptions):
     score: Literal["bic", "aic", "bdeu", "k2"] = _option("bic", "What the search raises. --ess sets BDeu's prior.")
     method: Literal["order", "tree", "tan"] = _option("order", "Any graph, a Chow-Liu tree, or one under --target.")
     target: Text | None = _option(None, "The class of tree-augmented naive Bayes.", "X")
-    columns: Texts = _option([], "Use only these columns.", "X,Y")
-    exclude: Texts = _option([], "Leave these columns out.", "X,Y")
     require: Arcs = _option([], "An arc that the graph must have.", "PARENT:CHILD")
     forbid: Arcs = _option([], "An arc that it must not have.", "PARENT:CHILD")
     tier: Annotated[list[Text | list[Text]], BeforeValidator(_several)] = _option(
@@ -153,6 +165,19 @@ class EvaluateOptions(EstimateOptions, PassOptions):
     target: Text | None = _option(None, "Also score the predictions of X.", "X")
     folds: int | None = _option(None, "Cross-validate: refit on all folds but one, in turn.", "K", ge=2, le=1_000)
     model_prior: Numbers | None = _option(None, "The prior probability of each model. By default, even.", "P1,P2")
+
+
+class DiagnoseOptions(VariableOptions, BinOptions, PassOptions):
+    false_alarm_rate: float = _option(
+        0.05, "The chance of finding any dependence where there is none.", "A", gt=0, lt=1
+    )
+
+
+class SensitivityOptions(EstimateOptions, PassOptions):
+    withheld: str = _option(..., "The state that may be likelier to be missing.", "X=x")
+    factor: Numbers = _option([2.0, 5.0], "How many times likelier than the other states.", "F1,F2")
+    target: Text | None = _option(None, "Follow the posterior of Y. By default, of X.", "Y")
+    given: Texts | dict[str, Any] = _option([], "The evidence for that posterior.", "Z=z")
 
 
 class QueryOptions(Options):

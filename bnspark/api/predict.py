@@ -65,7 +65,8 @@ def prediction_for(
         tables_of(model)
         network, settings, _ = settle(model, options.for_fit())
         # A target needs no column. Where nothing else would read it, it may hold anything.
-        unread = [name for name in targets if is_alone or not present.fitting(settings.columns.get(name, name))]
+        has_column = {name: present.fitting(settings.columns.get(name, name)) for name in targets}
+        unread = [name for name in targets if not has_column[name] or (is_alone and name not in settings.indicators)]
         settings = settings.model_copy(update={"hidden": [*settings.hidden, *unread]})
         unweighted = [header._replace(weight=None) for header in headers]
         reading = reading_for(unweighted, network, settings, options.for_fit())

@@ -4,6 +4,7 @@ from math import exp
 from typing import Any
 
 from bnspark.analysis.independence import are_independent, markov_blanket
+from bnspark.analysis.uncertain import uncertainty
 from bnspark.api.load import ModelLike, load
 from bnspark.api.options import QueryOptions, checked, flag
 from bnspark.api.settings import named_values
@@ -30,7 +31,8 @@ def query(model: ModelLike, target: Any = (), **options: Any) -> dict[str, Any]:
     if chosen.independent_of:
         return {"independent": are_independent(network, chosen.target, chosen.independent_of, given)}
     targets = chosen.target or [name for name in network.names if name not in given]
-    return (_sampled if chosen.method == "gibbs" and targets else _exact)(network, targets, given, chosen)
+    answer = (_sampled if chosen.method == "gibbs" and targets else _exact)(network, targets, given, chosen)
+    return answer | ({"unidentified": names} if (names := network.run.get("unidentified")) else {})
 
 
 def _exact(network: Model, targets: list[str], given: dict[str, Any], options: QueryOptions) -> dict[str, Any]:
@@ -40,6 +42,8 @@ def _exact(network: Model, targets: list[str], given: dict[str, Any], options: Q
         score = asker.log_probability(given)
     else:
         answer["posterior"], score = asker.posteriors(targets, given, is_whole=True)
+        if targets:
+            answer |= uncertainty(network, asker, given, answer["posterior"], options.seed)
     if options.joint:
         answer["joint"] = _listed(targets, probability=asker.joint(targets, given)[0])
     return answer | {"evidence_probability": exp(score), "log_evidence_probability": score}

@@ -1,7 +1,7 @@
 """Read the cases for a command: find the bins and states that must come from them, then make the one pass."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bnspark.api.options import FitOptions
@@ -49,7 +49,7 @@ def read_cases(
     engine: Engine, network: Network, settings: Settings, options: FitOptions, fold: Fold | None = None
 ) -> tuple[Network, Evidence]:
     """The network with all its states, and the evidence."""
-    if len(settings.hidden) == len(network):
+    if not _columns(network, settings):
         raise InputError("every variable is hidden, so the cases tell nothing.")
     reading = reading_for(engine.headers, network, settings, options)
     weight = reading.frequency_weight
@@ -61,8 +61,9 @@ def read_cases(
     names = (name for header in engine.headers for name, _ in header.columns)
     if not weight and (unused := {name for name in names if name.casefold() == "numcases"} - set(reading.columns)):
         log.warning("Each row counts as one case. If it stands for more, pass --frequency-weight %s.", min(unused))
-    network = with_states(engine, network, settings, options)
-    reading = replace(reading_for(engine.headers, network, settings, options), fold=fold)
+    if (stated := with_states(engine, network, settings, options)) is not network:
+        network, reading = stated, reading_for(engine.headers, stated, settings, options)
+    reading = replace(reading, fold=fold)
     cutting = Cutting(layout_of(network), network.names, reading, keep_barren=options.textbook)
     evidence = gather(engine, cutting, options.max_cells, options.sweeps, options.seed)
     log.info("Read %s cases: %s distinct fragments.", f"{evidence.findings.cases:,.0f}", f"{evidence.fragments:,}")
@@ -71,15 +72,22 @@ def read_cases(
 
 def with_states(engine: Engine, network: Network, settings: Settings, options: FitOptions) -> Network:
     """The network with the bins and states that must come from the cases."""
-    if counts := bin_counts(network, settings, options):
-        reading = reading_for(engine.headers, network, settings, options)
-        places = {reading.observed.index(network.index[name]): count for name, count in counts.items()}
-        cuts = equal_frequency_cuts(engine, reading, places)
-        network = network.with_variables(with_cuts(network.variables[reading.observed[at]], cuts[at]) for at in cuts)
+    network = with_bins(engine, network, settings, options, bin_counts(network, settings, options))
     if all(variable.states for variable in network):
         return network
     found = find_states(engine, reading_for(engine.headers, network, settings, options))
     return network.with_variables(replace(network[name], states=states) for name, states in found.items())
+
+
+def with_bins(
+    engine: Engine, network: Network, settings: Settings, options: FitOptions, counts: Mapping[str, int]
+) -> Network:
+    if not counts:
+        return network
+    reading = reading_for(engine.headers, network, settings, options)
+    places = {reading.observed.index(network.index[name]): count for name, count in counts.items()}
+    cuts = equal_frequency_cuts(engine, reading, places)
+    return network.with_variables(with_cuts(network.variables[reading.observed[at]], cuts[at]) for at in cuts)
 
 
 def _markers(network: Network, settings: Settings) -> dict[str, list[str]]:
@@ -89,7 +97,7 @@ def _markers(network: Network, settings: Settings) -> dict[str, list[str]]:
 
 def _columns(network: Network, settings: Settings) -> dict[str, str]:
     """The column of each variable that has one."""
-    hidden = set(settings.hidden)
+    hidden = {*settings.hidden, *settings.indicators.values()}
     return {name: settings.columns.get(name, name) for name in network.names if name not in hidden}
 
 
@@ -124,4 +132,7 @@ def reading_for(headers: Sequence[Header], network: Network, settings: Settings,
         sampling_weight=sampling,
         unknown_is_missing=options.unknown == "missing" or options.dry_run,
         counts_states=options.dry_run,
+        indicators={
+            network.index[name]: network.index[own] for name, own in settings.indicators.items() if name in columns
+        },
     )

@@ -29,7 +29,7 @@ def refit(
 ) -> tuple[Fit, Evidence]:
     network, evidence = read_cases(engine, network, settings, options, fold)
     prior, strategy = prior_of(network, settings, options), strategy_of(options, unnamed)
-    fitted = fit_tables(network, evidence, prior, strategy, evidence.expect, lambda *_: None)
+    fitted = fit_tables(network, evidence, prior, strategy, evidence.expect)
     if not fitted.converged:
         log.warning("A fit stopped at the iteration limit, so its score may be too low.")
     return fitted, evidence
@@ -37,7 +37,7 @@ def refit(
 
 def without_learned_tables(network: Network, settings: Settings) -> Network:
     """Any table may have been learned from all the cases, and must not reach a fold. A prior stays."""
-    blank = (replace(each, table=None, counts=None) for each in network if each.name not in settings.fixed)
+    blank = (each.with_table(None) for each in network if each.name not in settings.fixed)
     return replace(network.with_variables(blank), run={})
 
 

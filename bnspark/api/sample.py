@@ -12,6 +12,7 @@ from pyarrow.fs import FileSystem
 from bnspark.api.engines import is_spark_running, require_pyspark
 from bnspark.api.load import ModelLike, load
 from bnspark.api.options import SampleOptions, checked
+from bnspark.api.settings import settings_of
 from bnspark.cases.simulation import Simulation
 from bnspark.engine import Tag, tallies
 from bnspark.local.engine import LocalBlocks
@@ -24,7 +25,8 @@ def sample(model: ModelLike, rows: int | None = None, **options: Any) -> pa.Tabl
     The keywords are the options of `bnspark sample`, with underscores for hyphens.
     """
     chosen = checked(SampleOptions, options if rows is None else {"rows": rows, **options})
-    simulation = Simulation(load(model), chosen.rows, chosen.missing_rate, chosen.seed)
+    network = load(model)
+    simulation = Simulation(network, chosen.rows, chosen.missing_rate, chosen.seed, settings_of(network).indicators)
     if chosen.out is None:
         return pa.concat_tables(map(simulation.chunk, range(simulation.chunks)))
     with staged_folder(chosen.out, chosen.overwrite) as (filesystem, folder):

@@ -11,7 +11,7 @@ from bnspark.api.options import FitOptions
 from bnspark.cases.bins import NUMBER, with_cuts
 from bnspark.errors import InputError, quoted
 from bnspark.learning.prior import Estimate
-from bnspark.network import MAX_STATES, Network, Variable
+from bnspark.network import INDICATOR_STATES, MAX_STATES, Network, Variable
 
 _MOST_BINS = 1_000
 
@@ -27,8 +27,19 @@ class Settings(BaseModel):
     missing_by_variable: dict[str, list[str]] = {}
     columns: dict[str, str] = {}
     map: dict[str, dict[str, str]] = {}
+    indicators: dict[str, str] = {}  # by variable: the one that says whether it is missing
     frequency_weight: str | None = None  # the columns that the model's cases were weighted by
     sampling_weight: str | None = None
+
+
+def settings_of(network: Network) -> Settings:
+    try:
+        stored = Settings.model_validate(network.settings)
+    except ValidationError as error:
+        raise InputError(f"the network's settings are damaged at {error.errors()[0]['loc'][0]}.") from None
+    for name, indicator in stored.indicators.items():
+        _check_indicator(network[name], network[indicator])
+    return stored
 
 
 def settle(
@@ -38,10 +49,8 @@ def settle(
 
     Return the network with the states that they give it, the settings, and the hidden variables that got numbers.
     """
-    try:
-        stored = Settings.model_validate(network.settings)
-    except ValidationError as error:
-        raise InputError(f"the network's settings are damaged at {error.errors()[0]['loc'][0]}.") from None
+    stored = settings_of(network)
+    network, indicators = _with_indicators(network, options.informative_missing, stored.indicators)
     sizes = _hidden(network, options.hidden)
     common, by_variable = _markers(network, options.missing)
     renamed = _renamed(network, options.map)
@@ -54,9 +63,12 @@ def settle(
         missing_by_variable=stored.missing_by_variable | by_variable,
         columns=stored.columns | dict(named_pairs(network, options.column, "=", "--column X=NAME")),
         map={name: stored.map.get(name, {}) | renamed.get(name, {}) for name in stored.map | renamed},
+        indicators=indicators,
         frequency_weight=stored.frequency_weight if inherits_weights else None,
         sampling_weight=stored.sampling_weight if inherits_weights else None,
     )
+    for name in (name for name in indicators if name in settings.hidden and options.informative_missing):
+        raise InputError(f"{quoted(name)} is hidden, so that it is missing tells nothing. Drop --informative-missing.")
     network = network.with_variables(_cut(network, options.cuts))
     numbered = {name: states for name in settings.hidden if (states := _numbered(network[name], sizes.get(name)))}
     network = network.with_variables(replace(network[name], states=states) for name, states in numbered.items())
@@ -84,6 +96,32 @@ def bin_counts(network: Network, settings: Settings, options: FitOptions) -> dic
             raise InputError(f"--bins cannot cut {quoted(name)}, which is hidden or has its bins already.")
         counts[name] = _count(count, f"--bins {name}={count} needs a number of bins", _MOST_BINS)
     return counts
+
+
+def _with_indicators(
+    network: Network, given: Sequence[str] | Mapping[str, Sequence[str]], stored: Mapping[str, str]
+) -> tuple[Network, dict[str, str]]:
+    """The network may bring an indicator itself, to give it a table or a prior."""
+    indicators = dict(stored)
+    texts = given if isinstance(given, Mapping) else [text if "=" in text else f"{text}=" for text in given]
+    for name, listed in named_values(network, texts, "--informative-missing X=P1:P2", needs_values=False).items():
+        names = listed if not isinstance(listed, str) else [listed] if listed in network.index else listed.split(":")
+        parents = tuple(network[parent].name for parent in names if parent)
+        indicator = Variable(indicators.setdefault(name, f"{name}_missing"), INDICATOR_STATES, parents or (name,))
+        if indicator.name not in network.index:
+            network = replace(network, variables=(*network, indicator))
+        _check_indicator(network[name], network[indicator.name])
+        if parents and parents != network[indicator.name].parents:
+            network = network.with_variables([indicator])
+    return network, indicators
+
+
+def _check_indicator(variable: Variable, indicator: Variable) -> None:
+    if indicator.states != INDICATOR_STATES:
+        raise InputError(
+            f"{quoted(indicator.name)} is to say whether {quoted(variable.name)} is missing, so its states must be "
+            "no and yes, in that order. Rename it if it is something else."
+        )
 
 
 def _count(given: object, complaint: str, most: int) -> int:

@@ -6,6 +6,7 @@ from bnspark.analysis.equivalence import edits
 from bnspark.api.load import ModelLike, load
 from bnspark.errors import InputError, quoted
 from bnspark.reporting import text
+from bnspark.reporting.summary import ranges
 
 
 def show(
@@ -27,4 +28,5 @@ def show(
         if own != theirs:
             raise InputError(f"the two models give {quoted(name)} different parents or states, or in another order.")
     warning = "NOT converged: the run stopped at its iteration limit.\n\n"
-    return warning * (network.run.get("status") == "max_iterations") + text.tables(network, names, other)
+    cautions = "".join(f"{text.printable(each.text)}\n\n" for each in ranges(network.run))
+    return warning * (network.run.get("status") == "max_iterations") + cautions + text.tables(network, names, other)

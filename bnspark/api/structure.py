@@ -1,11 +1,9 @@
 """`structure`: learn the graph from cases, and then its tables."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
-
-import pyarrow as pa
 
 from bnspark.analysis.equivalence import compelled
 from bnspark.api.attempt import Attempt
@@ -14,17 +12,13 @@ from bnspark.api.load import file_of, load
 from bnspark.api.options import StructureOptions, checked, flag
 from bnspark.api.reading import reading_for, with_states
 from bnspark.api.refits import refit
-from bnspark.api.settings import Settings, settle
-from bnspark.cases.columns import kind_of
-from bnspark.cases.values import Names
-from bnspark.engine import Header
-from bnspark.errors import InputError, quoted, suggestion
+from bnspark.api.settings import Settings
+from bnspark.api.variables import listed, names_in_use, unfit_among, unjoined
+from bnspark.errors import InputError, quoted
 from bnspark.model import Result
-from bnspark.network import Network, Variable
+from bnspark.network import Network
 from bnspark.search.knowledge import Arc, knowledge_of
 from bnspark.search.learner import Found, Learner
-
-MAX_VARIABLES = 2_000
 
 _ROUND_TOLERANCE = 1e-2  # Of the fits that missing values are drawn from.
 
@@ -42,10 +36,10 @@ def structure(cases: Any = None, **options: Any) -> Result:
         if done := attempt.start(start, Settings(), chosen):
             return done
         # The variables go by name, so that the order of the columns changes nothing.
-        names, of_fit = sorted(_names(attempt.engine.headers, start, chosen)), chosen.for_fit()
-        known = (start[name] if start and name in start.index else Variable(name) for name in names)
-        bare = Network(tuple(Variable(v.name, v.states, label=v.label, bounds=v.bounds) for v in known))
-        bare, settings, _ = settle(replace(bare, settings=_inherited(start)), of_fit, inherits_weights=True)
+        names, of_fit = sorted(names_in_use(attempt.engine.headers, start, chosen)), chosen.for_fit()
+        for name in unfit_among(names, attempt.engine.headers):
+            raise InputError(f"column {quoted(name)} cannot hold states. Pass --exclude {name}.")
+        bare, settings = unjoined(names, start, of_fit)
         knowledge = knowledge_of(
             bare, _arcs(bare, chosen.require), _arcs(bare, chosen.forbid), _tiers(bare, chosen), chosen.max_parents
         )
@@ -86,40 +80,8 @@ def _check(options: StructureOptions) -> None:
         raise InputError(f"{flag(name)} does not apply to --method {options.method}.")
 
 
-def _names(headers: Sequence[Header], start: Network | None, options: StructureOptions) -> list[str]:
-    given = start.settings if start else {}
-    weights = [getattr(options, kind) or given.get(kind) for kind in ("frequency_weight", "sampling_weight")]
-    is_weight = Names([name for name in (*weights, *(header.weight for header in headers)) if name]).fitting
-    columns: dict[str, pa.DataType] = {}
-    for header in headers:  # A later file may spell a column in another case.
-        known = {"", *(name.casefold() for name in columns)}
-        columns |= {name: kind for name, kind in header.columns if name.casefold() not in known and not is_weight(name)}
-    started = [name for name in start.names if name not in start.settings.get("hidden", ())] if start else None
-    names, excluded = _listed(options.columns, columns) or started or list(columns), _listed(options.exclude, columns)
-    for name in (name for name in excluded if name not in names):
-        raise InputError(f"--exclude names {quoted(name)}, which is not a column in use.{suggestion(name, names)}")
-    names = [name for name in dict.fromkeys(names) if name not in excluded]
-    for name in filter(is_weight, names):
-        raise InputError(f"{quoted(name)} is the weight, and cannot also be a variable.")
-    for name in (name for name in _listed(options.columns, columns) if not options.column):
-        if not Names(list(columns)).fitting(name):
-            raise InputError(f"--columns names {quoted(name)}, which is not a column.{suggestion(name, columns)}")
-    for name in (name for name in names if name in columns and not kind_of(columns[name])):
-        raise InputError(f"column {quoted(name)} cannot hold states. Pass --exclude {name}.")
-    if not 0 < len(names) <= MAX_VARIABLES:
-        raise InputError(
-            f"the graph would have {len(names):,} variables; the limit is {MAX_VARIABLES:,}. Use --columns."
-        )
-    return names
-
-
-def _listed(given: Sequence[str], known: Collection[str]) -> list[str]:
-    """Each is a name, or names with commas between."""
-    return [name for text in given for name in ([text] if text in known else map(str.strip, text.split(",")))]
-
-
 def _tiers(network: Network, options: StructureOptions) -> list[list[str]]:
-    return [_listed([tier] if isinstance(tier, str) else tier, network.names) for tier in options.tier]
+    return [listed([tier] if isinstance(tier, str) else tier, network.names) for tier in options.tier]
 
 
 def _arcs(network: Network, given: Sequence[Any]) -> list[Arc]:
@@ -133,11 +95,6 @@ def _arc(network: Network, text: str) -> Arc:
     if not cuts:
         raise InputError(f"{quoted(text)} is not of the form PARENT:CHILD.")
     return max(cuts, key=lambda pair: sum(name in network.index for name in pair))
-
-
-def _inherited(start: Network | None) -> dict[str, Any]:
-    """How a starting model reads its cases."""
-    return {key: value for key, value in (start.settings if start else {}).items() if key not in ("hidden", "fixed")}
 
 
 def _on(variables: Network, start: Network) -> Network:

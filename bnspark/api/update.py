@@ -68,6 +68,12 @@ def _check(base: Network, settings: Settings, options: UpdateOptions) -> None:
         raise InputError("counts made under --textbook include guesses for barren variables. Fit again without it.")
     if base.run.get("status") == "max_iterations":
         raise InputError("the model did not converge. Run its fit again to finish it, and then update.")
+    if any(each.alternatives is not None for each in base):
+        raise InputError(
+            "the model is not identified, and an update would keep one guess as fact. Fit on all the cases."
+        )
+    if any(each.lower is not None for each in base):
+        log.warning("The updated model will have no intervals: they need a fit on all the cases.")
     if options.prior_strength is not None and all(each.counts is not None for each in base):
         log.warning("--prior-strength has no effect: the model has counts, and its prior counts once.")
     for variable in (each for each in base if each.counts is None and each.name not in settings.fixed):

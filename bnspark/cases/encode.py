@@ -36,6 +36,7 @@ class Reading:
     sampling_weight: str | None
     unknown_is_missing: bool
     counts_states: bool  # whether to note which states are seen
+    indicators: Mapping[int, int]  # by variable: the one that says whether it is missing
     fold: Fold | None = None
 
     @property
@@ -47,7 +48,8 @@ class Reading:
         """What the reading sees of the cases. Likelihoods can be compared only where this is the same."""
         pairs = zip(self.columns, self.vocabularies, strict=True)
         seen = frozenset((column.casefold(), vocabulary.grain) for column, vocabulary in pairs)
-        return seen, self.frequency_weight, self.sampling_weight
+        indicated = frozenset(self.columns[self.observed.index(each)].casefold() for each in self.indicators)
+        return seen, indicated, self.frequency_weight, self.sampling_weight
 
     def narrowed_to(self, places: Collection[int]) -> Selection:
         """The selection, with nulls in place of all but these observed variables and the weights."""
@@ -85,11 +87,13 @@ class Encoder:
             if reading.counts_states:
                 self._seen.update((variable, str(code)) for code in np.unique(codes[variable]))
         weights = cases * sampling
+        self._totals["empty cases"] += cases[codes.max(axis=0) < 0].sum()
+        for variable, indicator in reading.indicators.items():
+            codes[indicator] = codes[variable] < 0
         unweighted = (cases == 1).all()
         self._missing += [np.count_nonzero(row < 0) if unweighted else (cases * (row < 0)).sum() for row in codes]
         for name, terms in (("cases", cases), ("weight", weights), ("squared weight", weights * sampling)):
             self._totals[name] += terms.sum()
-        self._totals["empty cases"] += cases[codes.max(axis=0) < 0].sum()
         return codes, weights
 
     def weighed(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Floats, Floats]:

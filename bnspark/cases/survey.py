@@ -19,20 +19,11 @@ MAX_INFERRED_MEASUREMENTS = 100  # Where the values are numbers, and not all who
 
 def find_states(engine: Engine, reading: Reading) -> dict[str, tuple[str, ...]]:
     """The states of each observed variable that lists none, from the data."""
-    unlisted = [place for place, vocabulary in enumerate(reading.vocabularies) if not vocabulary.states]
-    if not unlisted:
-        return {}
-    sums = engine.scan(
-        "Finding states", reading.narrowed_to(set(unlisted)), partial(_distinct_values, reading, unlisted)
-    )
-    if not sums.by_text(Tag.TOTAL):
-        raise no_cases(reading, engine.headers)
-    values = values_by_place(sums)
     found = {}
-    for place in unlisted:
+    for place, values in distinct_values(engine, reading).items():
         column, name = reading.columns[place], reading.vocabularies[place].variable
-        _check_count(column, len(values[place]))
-        found[name] = reading.vocabularies[place].states_among(values[place])
+        _check_count(column, len(values))
+        found[name] = reading.vocabularies[place].states_among(values)
         _refuse_measurements(name, found[name])
         if not found[name]:
             raise InputError(
@@ -42,21 +33,34 @@ def find_states(engine: Engine, reading: Reading) -> dict[str, tuple[str, ...]]:
     return found
 
 
-def _distinct_values(
-    reading: Reading, places: Sequence[int], batches: Iterator[pa.RecordBatch]
+def distinct_values(engine: Engine, reading: Reading, most: int | None = None) -> dict[int, list[str]]:
+    """Of each observed variable that lists no states. Past `most`, only some; without it, many are an error."""
+    unlisted = [place for place, vocabulary in enumerate(reading.vocabularies) if not vocabulary.states]
+    if not unlisted:
+        return {}
+    sums = engine.scan("Finding states", reading.narrowed_to(set(unlisted)), partial(_survey, reading, unlisted, most))
+    if not sums.total("rows"):
+        raise no_cases(reading, engine.headers)
+    values = values_by_place(sums)
+    return {place: list(values[place]) for place in unlisted}
+
+
+def _survey(
+    reading: Reading, places: Sequence[int], most: int | None, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     seen: dict[int, set[str]] = {place: set() for place in places}
-    rows = 0
+    rows, room = 0, 1 + (most or MAX_INFERRED_STATES)
     for batch, _, _ in map(Encoder(reading).weighed, batches):
         rows += batch.num_rows
-        for place, values in seen.items():
+        for place, values in ((place, values) for place, values in seen.items() if len(values) < room):
             column, name = indexed(batch.column(place)), reading.columns[place]
-            held = column._replace(values=column.values.filter(pa.array(column.frequencies() > 0)))
-            _check_count(name, len(held.values))
-            values.update(held.texts(name))
-            _check_count(name, len(values))
+            if len(column.values) < room and values.issuperset(column.texts(name)):
+                continue
+            held = column.values.filter(pa.array(column.frequencies() > 0))
+            values.update(column._replace(values=held[: room + 1]).texts(name))  # Two may have one text: null and NaN.
+            _check_count(name, 0 if most else max(len(held), len(values)))
     yield tallies(Tag.VALUE, {(place, text): 1 for place, values in seen.items() for text in values})
-    yield tallies(Tag.TOTAL, {(0, "rows"): rows} if rows else {})
+    yield tallies(Tag.TOTAL, {(0, "rows"): rows})
 
 
 def _refuse_measurements(name: str, states: Sequence[str]) -> None:

@@ -9,17 +9,19 @@ import click
 import bnspark
 from bnspark.analysis.equivalence import edits
 from bnspark.api.options import (
+    DiagnoseOptions,
     EvaluateOptions,
     FitOptions,
     PredictOptions,
     QueryOptions,
     SampleOptions,
+    SensitivityOptions,
     StructureOptions,
     UpdateOptions,
 )
 from bnspark.cli.options import common_flags, flags_of, gathered, require
 from bnspark.errors import counted
-from bnspark.reporting import answers
+from bnspark.reporting import answers, diagnoses
 from bnspark.spark.launch import configure_jvm
 
 _ITERATION_LIMIT = 3
@@ -87,10 +89,27 @@ def predict(**flags: Any) -> None:
 @common_flags
 def evaluate(**flags: Any) -> None:
     """Score models on cases, and compare them."""
-    options, as_json = gathered(flags, "model")
-    _configure_jvm(options)
-    found = bnspark.evaluate(**options)
-    _print(as_json, lambda: found, lambda: answers.evaluation(found))
+    _answered(bnspark.evaluate, answers.evaluation, *gathered(flags, "model"))
+
+
+@program.command()
+@_cases
+@click.option("--network", metavar="N", help="Take the variables and states from a network or a model.")
+@flags_of(DiagnoseOptions)
+@common_flags
+def diagnose(**flags: Any) -> None:
+    """Say how the data is missing."""
+    _answered(bnspark.diagnose, diagnoses.diagnosis, *gathered(flags))
+
+
+@program.command()
+@click.option("--model", metavar="M", help="A model folder, a network file or a graph.")
+@_cases
+@flags_of(SensitivityOptions)
+@common_flags
+def sensitivity(**flags: Any) -> None:
+    """Show how an answer moves if one state is likelier to be withheld."""
+    _answered(bnspark.sensitivity, diagnoses.sensitivity, *gathered(flags, "model"))
 
 
 @program.command()
@@ -154,6 +173,25 @@ def convert(**flags: Any) -> None:
     options, as_json = gathered(flags, "model", "out")
     bnspark.convert(**options)
     _print(as_json, lambda: {"written": True}, lambda: "")
+
+
+@program.command()
+@click.argument("model", required=False)
+@click.option("--out", metavar="FILE", help="By default, report.html in the model's folder.")
+@click.option("--diagnosis", metavar="FILE", help="Add what `diagnose --json` printed.")
+@click.option("--overwrite", is_flag=True, default=None, help="Replace a file at --out that is not a report.")
+@common_flags
+def report(**flags: Any) -> None:
+    """Write one HTML file on a model, and on how far to trust it."""
+    options, as_json = gathered(flags, "model")
+    place = bnspark.report(**options)
+    _print(as_json, lambda: {"report": place}, lambda: f"Wrote {place}.")
+
+
+def _answered(command: Callable[..., Any], text: Callable[[Any], str], options: dict[str, Any], as_json: bool) -> None:
+    _configure_jvm(options)
+    found = command(**options)
+    _print(as_json, lambda: found, lambda: text(found))
 
 
 def _learned(command: Callable[..., Any], options: dict[str, Any], as_json: bool) -> int:

@@ -13,7 +13,7 @@ from bnspark.errors import InputError, suggestion
 
 Command = Callable[..., Any]
 
-_PATHS = ("network", "model", "cases", "out", "beside", "compare", "start", "scratch")
+_PATHS = ("network", "model", "cases", "out", "beside", "compare", "start", "scratch", "diagnosis")
 
 
 class OptionError(InputError):

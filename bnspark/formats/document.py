@@ -1,6 +1,7 @@
 """The shape of model.json as plain Python values, shared by JSON and TOML."""
 
 import reprlib
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from math import inf, isinf
 from typing import Annotated, Any, Literal
@@ -40,6 +41,9 @@ def _with_infinite_ends(bounds: object) -> object:
 _Text = Annotated[StrictStr, BeforeValidator(_as_text)]
 _Rows = Annotated[list[list[StrictFloat]], BeforeValidator(_as_rows), AfterValidator(_rectangular)]
 
+_Sets = Annotated[StrictStr, AfterValidator(lambda text: np.frombuffer(b64decode(text, validate=True), "<f4"))]
+_PACKED = ("draws", "alternatives")  # Too many numbers for text: base64 of little-endian 32-bit floats.
+
 
 class _Variable(BaseModel, extra="forbid"):
     name: _Text
@@ -49,8 +53,12 @@ class _Variable(BaseModel, extra="forbid"):
     parents: tuple[_Text, ...] = ()
     position: tuple[FiniteFloat, FiniteFloat] | None = None
     table: _Rows | None = None
+    lower: _Rows | None = None
+    upper: _Rows | None = None
     counts: _Rows | None = None
     prior: _Rows | None = None
+    draws: _Sets | None = None
+    alternatives: _Sets | None = None
 
 
 class _Document(BaseModel, extra="forbid"):
@@ -97,7 +105,9 @@ def _entry(variable: Variable) -> dict[str, Any]:
     entry = {}
     for key in _Variable.model_fields:
         value = getattr(variable, key)
-        if value is not None:
+        if value is not None and key in _PACKED:
+            entry[key] = b64encode(value.astype("<f4").tobytes()).decode()
+        elif value is not None:
             entry[key] = value.tolist() if isinstance(value, np.ndarray) else value
             if isinstance(value, tuple):
                 entry[key] = [None if key == "bounds" and isinf(each) else each for each in value]

@@ -1,6 +1,6 @@
 """Count complete cases for many families at once, each beside every variable.
 
-Equal rows are merged. A *light* row, whose weight is a whole number that fits a byte, is also kept as *marks*: a byte
+A *light* row, whose weight is a whole number that fits a byte, is also kept as *marks*: a byte
 for each state, which holds the weight where the row has that state. One addition of words then counts eight states.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bnspark.inference.compiled import at, fill, kernel, part
+from bnspark.inference.compiled import at, fill, kernel, part, signed
 from bnspark.inference.layout import Codes, Ints, Words
 from bnspark.network import Floats
 
@@ -56,15 +56,27 @@ def distinct_rows(by_row: NDArray[np.generic]) -> tuple[Ints, Ints]:
 
 
 def packed_rows(states: Ints, codes: Codes | Words, weights: Floats) -> Rows:
-    codes = codes.astype(np.uint8 if states.max() <= 256 else np.uint16)
-    chosen, kinds = distinct_rows(np.ascontiguousarray(codes.T))
-    weights = np.bincount(kinds, weights).astype(np.float64)
-    is_light = (weights <= _BYTE) & (weights % 1 == 0)
-    order = np.argsort(~is_light, kind="stable")
-    codes, weights = codes.take(chosen[order], axis=1), weights[order]
+    """With equal rows merged."""
+    narrow = _narrowed(states, codes)
+    chosen, kinds = distinct_rows(np.ascontiguousarray(narrow.T))
+    return rows_of(states, narrow.take(chosen, axis=1), np.bincount(kinds, weights).astype(np.float64))
+
+
+def rows_of(states: Ints, codes: Codes | Words, weights: Floats) -> Rows:
+    narrow, is_light = _narrowed(states, codes), (weights <= _BYTE) & (weights == weights.round())
+    if not is_light.all():
+        order = np.argsort(~is_light, kind="stable")
+        narrow, weights = narrow.take(order, axis=1), weights[order]
     marks = np.zeros((is_light.sum(), 1 + (states[states <= _MOST_MARKED] - 1).sum() // 8), dtype=np.uint64)
-    _mark(states, codes, weights, marks.view(np.uint8))
-    return Rows(weights, marks, codes)
+    _mark(states, narrow, weights, marks.view(np.uint8))
+    rows = Rows(weights.view(), marks, narrow.view())
+    for array in rows:
+        array.flags.writeable = False  # One compiled signature serves all rows.
+    return rows
+
+
+def _narrowed(states: Ints, codes: Codes | Words) -> Words:
+    return np.ascontiguousarray(codes, dtype=np.uint8 if states.max() <= 256 else np.uint16)
 
 
 def tally(rows: Rows, states: Ints, families: Ints, most_cells: int, counts: Floats) -> None:
@@ -83,7 +95,7 @@ def _mark(states: Ints, codes: Words, weights: Floats, marks: NDArray[np.uint8])
         first = 0
         for variable, size in enumerate(states):
             for row in range(start, min(start + 64, len(marks)) if size <= _MOST_MARKED else 0):
-                code = np.int64(codes[variable, row])
+                code = signed(codes[variable, row])
                 marks[row, first + max(code - 1, 0)] += np.uint8(weights[row]) * (code > 0)
             first += size - 1 if size <= _MOST_MARKED else 0
 

@@ -32,6 +32,11 @@ class Climb:
     def converged(self) -> bool:
         return self._held >= _HOLD
 
+    @property
+    def pace(self) -> float:
+        """The share of the way to the optimum that EM covers in a step, in its slowest direction."""
+        return max(self._curvature.slowest_pace, _SLOWEST_PACE)
+
     def take(self, statistics: Statistics) -> None:
         step = Step.at(statistics, self._prior)
         # A plain step cannot lower the objective. A leap can, and then it is dropped for the plain step.
@@ -56,7 +61,7 @@ class Climb:
         change = (step.update - step.tables) * informed
         largest = np.abs(change).max()
         is_certain = largest <= max(self._tolerance * _SLOWEST_PACE, _ROUNDING)  # Near enough at any pace.
-        by_pace = largest / max(self._curvature.slowest_pace, _SLOWEST_PACE)
+        by_pace = largest / self.pace
         self.distance = 0.0 if is_certain else max(by_pace, np.abs((self.proposal - step.tables) * informed).max())
         # A tiny probability that still grows moves too little to show in the distance, however far it has to go.
         growing = change > max(10 * self._tolerance, 1e-9) * step.tables

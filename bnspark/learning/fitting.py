@@ -14,7 +14,7 @@ from bnspark.learning.identifiability import open_tables
 from bnspark.learning.impossible import impossible_cases
 from bnspark.learning.noisy import settle_in_noise
 from bnspark.learning.prior import Prior
-from bnspark.learning.race import Progress, Race
+from bnspark.learning.race import Progress, Race, unreported
 from bnspark.learning.starts import Init, rarely_whole, starts
 from bnspark.network import Floats, Network
 
@@ -29,6 +29,7 @@ class Strategy:
     textbook: bool
     unnamed: Sequence[str]  # hidden variables whose states are only numbers
     keeps_labels: bool = False  # one start, from tables that give hidden states their meaning
+    examines: bool = False  # whether to look for tables that are left open, whatever the starts
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,12 @@ class Fit:
 
 
 def fit_tables(
-    network: Network, evidence: Evidence, prior: Prior, strategy: Strategy, expect: Expect, progress: Progress
+    network: Network,
+    evidence: Evidence,
+    prior: Prior,
+    strategy: Strategy,
+    expect: Expect,
+    progress: Progress = unreported,
 ) -> Fit:
     """`expect` is the E-step of the evidence, perhaps with checkpoints around it."""
     init = "network" if strategy.keeps_labels else strategy.init
@@ -89,7 +95,7 @@ def fit_tables(
     arrays = zip(network, *map(prior.rows.split, (tables, counts, prior.virtual, is_uninformed)), strict=True)
     variables, uninformed_rows = [], {}
     for variable, table, own_counts, virtual, uninformed in arrays:
-        variables.append(replace(variable, table=table, counts=own_counts, prior=virtual))
+        variables.append(replace(variable.with_table(table, own_counts), prior=virtual))
         if uninformed.any():
             uninformed_rows[variable.name] = np.flatnonzero(uninformed[:, 0]).tolist()
     return Fit(replace(network, variables=tuple(variables)), log_likelihood, search, uninformed_rows)
@@ -98,8 +104,9 @@ def fit_tables(
 def _race(network: Network, race: Race, supply: Iterator[Floats], strategy: Strategy) -> Search:
     climbs, is_automatic = _climb(network, race, supply, strategy)
     (best, *_), unidentified = (tied := race.tied(climbs)), None
-    if is_automatic and best.converged:
-        is_open = open_tables(race, best.step, rarely_whole(race.evidence, race.prior), strategy.seed)
+    suspect = rarely_whole(race.evidence, race.prior)
+    if (is_automatic or strategy.examines) and suspect.any() and best.converged:
+        is_open = open_tables(race, best.step, suspect, strategy.seed)
         unidentified = None if is_open is None else [network.names[place] for place in np.flatnonzero(is_open)]
     tried = {"tried": len(climbs), "agreed": len(tied), "objectives": [float(climb.trace[-1]) for climb in climbs]}
     return Search(best.step.counts, race.trace, best.converged, tried, unidentified)

@@ -24,7 +24,7 @@ def open_tables(race: Race, step: Step, suspect: NDArray[np.bool_], seed: int) -
     """For each variable, whether the likelihood leaves its table open; None if the probes did not settle."""
     rows, random = race.prior.rows, np.random.default_rng([seed, 1])
     limit = min(race.max_passes, race.passes + _PASSES)
-    probing = replace(race, prior=race.prior.flat(), tolerance=1e-3, max_passes=limit, trace=list(race.trace))
+    probing = replace(race, prior=race.prior.adding(0), tolerance=1e-3, max_passes=limit, trace=list(race.trace))
     noises = (rows.random(random) for _ in range(race.round_size // 2))
     shaken = (step.update + _SHAKE * (noise - step.update) * suspect for noise in noises)
 

@@ -29,11 +29,11 @@ class Prior:
                 f"{listing(quoted(network.names[place]) for place in short)}. Raise them, or use --estimate smoothed."
             )
 
-    def flat(self) -> "Prior":
-        """The same fixed tables, and no virtual counts."""
-        flat = copy(self)
-        flat.virtual = flat.added = np.zeros_like(self.added)
-        return flat
+    def adding(self, added: Floats | float) -> "Prior":
+        """The same fixed tables, and other virtual counts."""
+        other = copy(self)
+        other.virtual = other.added = self.learned * np.float64(added)
+        return other
 
     def estimate(self, counts: Floats) -> Floats:
         return np.where(self.learned, self.rows.normalised(counts + self.added), self.given)

@@ -12,15 +12,17 @@ from bnspark.learning.impossible import impossible_cases
 from bnspark.learning.prior import Prior
 from bnspark.network import Floats
 
-Progress = Callable[
-    [int, float | None, float], None
-]  # passes so far, the best objective if known, its estimated distance
+Progress = Callable[[int, float | None, float], None]  # passes, the best objective if known, its estimated distance
 
 _AGREEING = 3
 _MOST_ROUNDS = 4
 _SMALL_JOB_CELLS = 2_000_000  # Cases x variables.
 _PATIENCE = 8  # A start is hopeless when its gain over so many passes, `_OPTIMISM` times over, leaves it behind.
 _OPTIMISM = 30
+
+
+def unreported(passes: int, objective: float | None, distance: float) -> None:
+    pass
 
 
 @dataclass
@@ -31,7 +33,7 @@ class Race:
     tolerance: float
     accelerate: bool
     max_passes: int
-    progress: Progress
+    progress: Progress = unreported
     trace: list[float] = field(default_factory=list)  # the best objective so far, after each pass
 
     @property

@@ -43,6 +43,10 @@ class Rows:
         pieces = np.split(cells, self._table_starts[1:])
         return [piece.reshape(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
 
+    def columns(self, sets: Floats) -> list[Floats]:
+        """Views of each variable's part of [set, cell]."""
+        return np.split(sets, self._table_starts[1:], axis=1)
+
     def joined(self, tables: Iterable[Floats | None], default: Floats) -> Floats:
         """One vector of the tables given, and of the default's cells where a table is None."""
         pairs = zip(tables, self.split(default), strict=True)

@@ -31,6 +31,9 @@ def rarely_whole(evidence: Evidence, prior: Prior) -> NDArray[np.bool_]:
         families = layout.link[layout.link_start[variable] : layout.link_start[variable + 1]]
         is_often_missing = findings.missing[variable] > _OFTEN_MISSING * findings.cases
         rare[families] |= is_often_missing and len(families) > 1 and counts.sum(axis=0).min() < _RARE_CASES_A_CELL
+    for indicator in evidence.cutting.reading.indicators.values():  # Its variable is never seen where it says yes.
+        parents = layout.member[layout.member_start[indicator] : layout.member_start[indicator + 1] - 1]
+        rare[indicator] |= findings.missing[parents].any()
     return np.logical_and(rows.spread(rare), prior.learned & (rows.uniform < 1))  # type: ignore[no-any-return]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from bnspark.errors import listing
-from bnspark.reporting.text import aligned, printable, probability
+from bnspark.reporting.text import aligned, between, printable, probability
 
 _FIGURES = {
     "log_likelihood": ",.4f",
@@ -16,6 +16,7 @@ _FIGURES = {
     "log_loss": ".4f",
     "auc": ".4f",
 }
+_SPANS = {"interval": "95% interval", "range": "fit about as well"}
 _CHOICES = {"ml": "Most likely (ML)", "map": "Most probable (MAP)", "best_bic": "Best by BIC"}
 
 
@@ -34,10 +35,15 @@ def _answer(found: Mapping[str, Any]) -> Iterator[str]:
         yield f"Markov blanket of {name}: {listing(blanket, len(blanket)) or 'empty'}"
     for name, posterior in found.get("posterior", {}).items():
         errors = found.get("standard_error", {}).get(name, {})
+        spans = {title: found[key][name] for key, title in _SPANS.items() if key in found}
+        rows = [
+            [state, _estimate(p, errors.get(state)), *(between(each[state]) for each in spans.values())]
+            for state, p in posterior.items()
+        ]
         yield name
-        yield from aligned([[state, _estimate(p, errors.get(state))] for state, p in posterior.items()], 1)
+        yield from aligned([["", "", *spans]] * bool(spans) + rows, 1)
     if joint := found.get("joint"):
-        rows = ([*row["states"].values(), _estimate(row["probability"], row.get("standard_error"))] for row in joint)
+        rows = [[*row["states"].values(), _estimate(row["probability"], row.get("standard_error"))] for row in joint]
         yield "Jointly"
         yield from aligned([[*joint[0]["states"], ""], *rows], len(joint[0]["states"]))
     if "most_probable" in found:
@@ -48,6 +54,8 @@ def _answer(found: Mapping[str, Any]) -> Iterator[str]:
     elif "evidence_probability" in found:
         value, log = found["evidence_probability"], found["log_evidence_probability"]
         yield "Probability of the evidence: " + (f"{value:.6g}" if value else f"exp({log:.6g})")
+    if "unidentified" in found:
+        yield f"Other tables of {listing(found['unidentified'])} fit the cases equally well, and may answer otherwise."
 
 
 def _estimate(value: float, error: float | None) -> str:

@@ -1,0 +1,76 @@
+"""`diagnose`: say how the data is missing."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bnspark.analysis.gaps import count_gaps, count_given
+from bnspark.analysis.missingness import diagnosis
+from bnspark.api.engines import engine_for
+from bnspark.api.load import ModelLike, load
+from bnspark.api.options import DiagnoseOptions, FitOptions, checked
+from bnspark.api.reading import origin_of, reading_for, with_bins
+from bnspark.api.settings import Settings, bin_counts, settle
+from bnspark.api.variables import names_in_use, unfit_among, unjoined
+from bnspark.cases.bins import numbers_in
+from bnspark.cases.survey import distinct_values
+from bnspark.cases.values import UNKNOWN
+from bnspark.engine import Engine
+from bnspark.errors import InputError, listing
+from bnspark.network import Network
+
+_MOST_TEXTS, _MOST_NUMBERS = 300, 20  # Distinct values that are taken as states.
+_BINS = 5
+_MOST_COUNTS = 40_000_000  # Variables x states.
+
+
+def diagnose(cases: Any = None, network: ModelLike | None = None, **options: Any) -> dict[str, Any]:
+    """What `bnspark diagnose --json` prints. The keywords are its options, with underscores for hyphens.
+
+    A network, if there is one, gives the variables, their states and the way to read them.
+    """
+    chosen, given = checked(DiagnoseOptions, options), None if network is None else load(network)
+    of_fit, settings = chosen.for_fit(), Settings()
+    if given:
+        given, settings, _ = settle(given, of_fit, inherits_weights=True)
+        given = replace(given, settings=settings.model_dump())
+        of_fit = FitOptions(**of_fit.model_dump(exclude={"hidden", "missing", "column", "map", "cuts"}))
+    elif chosen.hidden:
+        raise InputError("--hidden needs a --network. Leave a column out with --exclude.")
+    with engine_for(cases, origin_of(given, settings, of_fit), of_fit) as engine:
+        names = names_in_use(engine.headers, given, chosen)
+        unfit = unfit_among(names, engine.headers)
+        bare, settings = unjoined(_some([name for name in names if name not in unfit], names), given, of_fit)
+        bare = _with_any_states(engine, bare, settings, of_fit)
+        if len(bare) * sum(len(each.states) for each in bare) > _MOST_COUNTS:
+            raise InputError(f"variables x states is over the limit of {_MOST_COUNTS:,}. Use --columns.")
+        reading = reading_for(engine.headers, bare, settings, of_fit)
+        gaps = count_gaps(engine, reading)
+        found = diagnosis(bare, gaps, partial(count_given, engine, reading), chosen.false_alarm_rate)
+    return found | {"left_out": [name for name in names if name not in bare.index]}
+
+
+def _with_any_states(engine: Engine, network: Network, settings: Settings, options: FitOptions) -> Network:
+    """Unlike a fit, this takes a raw table: it bins many numbers, and leaves out a column of many texts."""
+    network = with_bins(engine, network, settings, options, bin_counts(network, settings, options))
+    reading, changed, bins = reading_for(engine.headers, network, settings, options), [], {}
+    for place, texts in distinct_values(engine, reading, _MOST_TEXTS).items():
+        variable, vocabulary = network.variables[place], reading.vocabularies[place]
+        values = [text for text in texts if vocabulary.code(text) == UNKNOWN]
+        if len(values) > _MOST_NUMBERS and np.isfinite(numbers_in(pa.array(values))).all():
+            bins[variable.name] = _BINS
+        elif len(texts) <= _MOST_TEXTS:
+            changed.append(replace(variable, states=vocabulary.states_among(texts) or ("never seen",)))
+    network = with_bins(engine, network.with_variables(changed), settings, options, bins)
+    return Network(
+        tuple(map(network.__getitem__, _some([each.name for each in network if each.states], network.names)))
+    )
+
+
+def _some(kept: list[str], names: Any) -> list[str]:
+    if not kept:
+        raise InputError(f"no column holds states or numbers: {listing(names)}.")
+    return kept

@@ -1,0 +1,50 @@
+"""`report`: one HTML file on a model, and on how far to trust it."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from bnspark.api.load import ModelLike, file_of, load
+from bnspark.errors import InputError
+from bnspark.formats.text import decode_text
+from bnspark.reporting.page import MARK, page
+from bnspark.store import uris
+from bnspark.store.output import RUN_FILE
+
+_OF_A_DIAGNOSIS = {"verdict", "variables", "patterns", "cases", "incomplete_cases", "tests", "false_alarm_rate"}
+
+
+def report(
+    model: ModelLike,
+    out: uris.Location | None = None,
+    diagnosis: Mapping[str, Any] | uris.Location | None = None,
+    overwrite: bool = False,
+) -> str:
+    """Write the report, by default as report.html in the model's folder, and return where it is.
+
+    `diagnosis` is what `diagnose` gave for the same cases, or a JSON file of it.
+    """
+    network, source = load(model), file_of(model)
+    folder = source if source and uris.is_folder(source) else None
+    if not (out or folder):
+        raise InputError("this model is not a folder, so say where the report goes with --out FILE.html.")
+    if not out or uris.is_folder(out):
+        out = uris.child(out or folder or "", "report.html")
+    if not uris.shown(out).lower().endswith((".html", ".htm")):
+        raise InputError(f"--out {uris.shown(out)} must end in .html.")
+    if uris.exists(out) and not overwrite and MARK.encode() not in uris.read_bytes(out)[:500]:
+        raise InputError(f"{uris.shown(out)} exists, and is not a report. Pass --overwrite to replace it.")
+    found = diagnosis if diagnosis is None or isinstance(diagnosis, Mapping) else _object(diagnosis)
+    if found is not None and not found.keys() >= _OF_A_DIAGNOSIS:
+        raise InputError("--diagnosis takes what `bnspark diagnose --json` prints, and this is something else.")
+    record = uris.child(folder, RUN_FILE) if folder else None
+    uris.write_bytes(out, page(network, _object(record) if record and uris.exists(record) else {}, found).encode())
+    return uris.shown(out)
+
+
+def _object(file: uris.Location) -> dict[str, Any]:
+    data = uris.read_bytes(file)
+    try:
+        return dict(json.loads(decode_text(data)))
+    except (ValueError, TypeError, RecursionError):
+        raise InputError(f"{uris.shown(file)} does not hold a JSON object.") from None

@@ -1,0 +1,113 @@
+"""What a user should know of a run: a line each for the terminal, and with advice for the report."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from bnspark.errors import counted, listing, quoted
+from bnspark.network import Network
+from bnspark.reporting.text import movement, percent, printable
+
+_MUCH_DRIFT = 0.05
+
+
+class Remark(NamedTuple):
+    text: str
+    advice: str = ""
+    is_warning: bool = False
+
+
+def summary(network: Network, run: Mapping[str, Any]) -> str:
+    """What a user should know of a fit, in a few lines."""
+    if run["status"] == "dry_run":
+        return "\n".join(map(printable, _preview(run)))
+    if run.get("unchanged"):
+        return "No new cases. The model is unchanged."
+    missing = missing_shares(network, run)
+    share = sum(missing.values()) / len(missing)
+    iterations = counted(run["iterations"], "iteration")
+    lines = [
+        f"Converged in {iterations}." if run["status"] == "converged" else f"NOT converged after {iterations}.",
+        f"{'New cases' if 'updates' in run else 'Cases'}: {run['cases']:,.0f}, with {share:.1%} of cells missing",
+        "Log-likelihood: " + ("unknown" if run["log_likelihood"] is None else f"{run['log_likelihood']:,.4f}"),
+        *(remark.text for remark in remarks(network, run)),
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def missing_shares(network: Network, run: Mapping[str, Any]) -> dict[str, float]:
+    """Of the variables that have a column."""
+    unread = {*network.settings["hidden"], *network.settings.get("indicators", {}).values()}
+    return {name: count / run["cases"] for name, count in run["missing"].items() if name not in unread and run["cases"]}
+
+
+def remarks(network: Network, run: Mapping[str, Any]) -> Iterator[Remark]:
+    if "arcs" in run:
+        undecided = sum(not arc["direction_decided"] for arc in run["arcs"])
+        arcs = counted(len(run["arcs"]), "arc")
+        yield Remark(f"Graph: {arcs}, of which {undecided:,} could point either way. An arc is not a cause.")
+        yield Remark(f"Score ({run['score_name']}, higher is better): {run['score']:,.4f}")
+    if sizes := run.get("sizes"):
+        yield Remark(f"States of {sizes[0]['hidden']}, chosen by BIC: {len(network[sizes[0]['hidden']].states)}")
+    yield from _of_the_search(run)
+    if network.settings["fixed"]:
+        yield Remark(f"Fixed tables: {listing(network.settings['fixed'])}", "They were given, and not learned.")
+    if empty := [name for name in run["never_observed"] if name not in network.settings["hidden"]]:
+        text = f"Treated as hidden, since no case has a value: {listing(empty)}"
+        yield Remark(text, "Check the feed, if there should be values.", True)
+    if run["unknown_values"]:
+        text = f"Values that fit no state, taken as missing: {_with_numbers(run['unknown_values'])}"
+        yield Remark(text, "If they are other spellings of a state, map them to it.", True)
+    if rows := {name: len(each) for name, each in run["uninformed_rows"].items()}:
+        text = f"Rows that no case supports: {sum(rows.values()):,}, in {_with_numbers(rows)}"
+        yield Remark(text, "Their probabilities come from the network or the prior alone.", True)
+    for move in run.get("drift", [])[:1]:
+        text = f"Moved most: {move['variable']}, by {move['drift']:.4f}; {movement(move)}"
+        is_much = move["drift"] > _MUCH_DRIFT
+        yield Remark(text, "Check that so large a change since the model before is real." * is_much, is_much)
+    if run["unidentified"]:
+        text = f"Not identified, as other tables fit the cases equally well: {listing(run['unidentified'])}"
+        yield Remark(text, "More cases of the same kind will not settle them. More variables or a prior may.", True)
+    yield from ranges(run)
+
+
+def ranges(run: Mapping[str, Any]) -> Iterator[Remark]:
+    """For each variable of --informative-missing that the cases do not identify."""
+    for name, found in run.get("informative_missing", {}).items():
+        shares = [
+            f"{state}: {percent(low)} to {percent(high)}" for state, (low, high) in found.get("range", {}).items()
+        ]
+        if shares:
+            text = f"The cases cannot tell what the missing values of {name} are"
+            yield Remark(f"{text}. Shares that fit about as well are {listing(shares)}", "Report the range.", True)
+
+
+def _of_the_search(run: Mapping[str, Any]) -> Iterator[Remark]:
+    if sampling := run["sampling"]:
+        share, noise = run["sampled_share"], sampling["noise"]
+        text = f"Sampled, as too dense for exact inference: {100 * share:.3g}% of cases, with noise {noise:.1e} a step"
+        yield Remark(text, "If more sweeps change the model, use more.", True)
+    tried, agreed = run["starts"]["tried"], run["starts"]["agreed"]
+    if tried > 1:
+        advice = "; a better one may exist, so raise --restarts" if agreed == 1 else ""
+        yield Remark(f"Starts: {agreed} of {tried} reached the best optimum{advice}", is_warning=agreed == 1)
+    if unsettled := run.get("intervals", {}).get("unsettled"):
+        text = f"Intervals are rough: {unsettled} of their {run['intervals']['draws']} draws did not converge"
+        yield Remark(text, is_warning=True)
+
+
+def _preview(run: Mapping[str, Any]) -> Iterator[str]:
+    yield f"Cases: {run['cases']:,.0f}. Nothing was fitted or written."
+    yield f"An iteration takes about {run['seconds_an_iteration']:.2g} s, for {counted(run['fragments'], 'fragment')}."
+    for name, found in run["variables"].items():
+        if found["column"] is None:
+            yield f"{name}: hidden"
+            continue
+        yield f"{name}: column {quoted(found['column'])}, {found['missing']:.1%} missing"
+        yield from (f"  states {kind}: {listing(found[kind], 12)}" for kind in ("seen", "unseen") if found[kind])
+        if found["unknown"]:
+            unknown = {quoted(text): count for text, count in found["unknown"].items()}
+            yield f"  values that fit no state, counted here as missing: {_with_numbers(unknown)}"
+
+
+def _with_numbers(numbers: Mapping[str, int]) -> str:
+    return listing(f"{name} ({number:,})" for name, number in numbers.items())
