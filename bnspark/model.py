@@ -94,7 +94,7 @@ class Model(Network):
         return f"<Model of {listing(self.names)}>"
 
     def _repr_html_(self) -> str:
-        from bnspark.reporting.page import excerpt
+        from bnspark.reporting.page.render import excerpt
 
         return excerpt(self)
 

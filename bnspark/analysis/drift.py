@@ -27,7 +27,7 @@ def drift(before: Network, after: Network, hidden: Collection[str] = ()) -> list
         weights = sum((_row_shares(each) for each in (counts, variable.counts) if each is not None), np.zeros(1))
         weights = np.broadcast_to(weights if weights.any() else 1.0, distances.shape)
         row = int((distances * weights).argmax())
-        state = int(np.abs(variable.table[row] - table[row]).argmax())
+        state = int(np.abs(variable.table[row] - table[row]).round(12).argmax())
         moves.append(
             {
                 "variable": variable.name,

@@ -32,10 +32,10 @@ def diagnose(cases: Any = None, network: ModelLike | None = None, **options: Any
 
     A network, if there is one, gives the variables, their states and the way to read them.
     """
-    chosen, given = checked(DiagnoseOptions, options), None if network is None else load(network)
-    of_fit, settings = chosen.for_fit(), Settings()
-    if given:
-        given, settings, _ = settle(given, of_fit, inherits_weights=True)
+    chosen = checked(DiagnoseOptions, options)
+    given, of_fit, settings = None, chosen.for_fit(), Settings()
+    if network is not None:
+        given, settings, _ = settle(load(network), of_fit, inherits_weights=True)
         given = replace(given, settings=settings.model_dump())
         of_fit = FitOptions(**of_fit.model_dump(exclude={"hidden", "missing", "column", "map", "cuts"}))
     elif chosen.hidden:

@@ -7,7 +7,7 @@ from typing import Any
 from bnspark.api.load import ModelLike, file_of, load
 from bnspark.errors import InputError
 from bnspark.formats.text import decode_text
-from bnspark.reporting.page import MARK, page
+from bnspark.reporting.page.render import MARK, page
 from bnspark.store import uris
 from bnspark.store.output import RUN_FILE
 

@@ -102,7 +102,7 @@ def to_document(network: Network) -> dict[str, Any]:
 
 
 def _entry(variable: Variable) -> dict[str, Any]:
-    entry = {}
+    entry: dict[str, Any] = {}
     for key in _Variable.model_fields:
         value = getattr(variable, key)
         if value is not None and key in _PACKED:

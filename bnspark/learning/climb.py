@@ -12,6 +12,7 @@ _HOLD = 3  # Steps in a row that must look converged.
 _ROUNDING = 1e-14  # Of the objective, relative; and of a probability.
 _SLOWEST_PACE = 1e-4  # Slower directions are ridges, on which no point is better than another.
 _REVIVED = 1e-6
+_STALL_PASSES, _STALL_GAIN = 20, 0.02
 
 
 class Climb:
@@ -36,6 +37,10 @@ class Climb:
     def pace(self) -> float:
         """The share of the way to the optimum that EM covers in a step, in its slowest direction."""
         return max(self._curvature.slowest_pace, _SLOWEST_PACE)
+
+    def gain(self, passes: int) -> float:
+        """Of the objective, over so many of the latest passes."""
+        return self.trace[-1] - self.trace[-1 - passes] if len(self.trace) > passes else np.inf
 
     def take(self, statistics: Statistics) -> None:
         step = Step.at(statistics, self._prior)
@@ -65,7 +70,9 @@ class Climb:
         self.distance = 0.0 if is_certain else max(by_pace, np.abs((self.proposal - step.tables) * informed).max())
         # A tiny probability that still grows moves too little to show in the distance, however far it has to go.
         growing = change > max(10 * self._tolerance, 1e-9) * step.tables
-        is_near = self.distance <= self._tolerance
+        # Along a curved ridge only the prior pulls, and with many cases its optimum is millions of steps away.
+        is_creeping = self._accelerate and self.pace == _SLOWEST_PACE and largest <= self._tolerance / 10
+        is_near = self.distance <= self._tolerance or (is_creeping and self.gain(_STALL_PASSES) < _STALL_GAIN)
         self._held = self._held + (_HOLD if is_certain else 1) if is_near and not growing.any() else 0
         if is_near and self._is_leap and (stuck := growing & (step.update < _REVIVED) & (self._prior.added == 0)).any():
             revived = self._prior.rows.normalised(np.where(stuck, _REVIVED, step.update))

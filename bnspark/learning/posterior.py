@@ -34,7 +34,8 @@ _DIRICHLET_DRAWS = 1_000
 _JEFFREYS = 0.5  # Stands in for a virtual count of zero, under which an empty cell would be certain to be zero.
 _LEAST_SHAPE = 0.01  # Smaller gamma draws underflow.
 _MOST_PASSES = 300
-_NEAR = 0.3  # Standard errors: how far a draw's worst cell may be from its optimum, before one more leap.
+_NEAR = 0.3  # Standard errors: how far a draw's worst cell may be from its optimum.
+_STALL_PASSES, _STALL_GAIN = 10, 0.3  # On a ridge, one point is as good a draw as another.
 _HARDLY_WHOLE = 0.01
 
 
@@ -52,16 +53,17 @@ def with_intervals(fitted: Fit, evidence: Evidence, prior: Prior, seed: int) -> 
     network, rows, tables = fitted.network, prior.rows, tables_of(fitted.network)
     counts, virtual = _joined(network, "counts"), _proper(prior.virtual)
     is_inferred = prior.learned & rows.spread(rows.by_table(counts - evidence.counts) > 1e-9)
-    own, rest = counts + virtual, rows.totals(counts + virtual) - counts - virtual
+    own = counts + virtual  # The shape that each cell has in its row's Dirichlet.
+    ends = _quantiles(own, rows.totals(own) - own)
     record, draws = {"level": LEVEL, "method": "dirichlet"}, np.zeros((0, len(tables)))
     if is_inferred.any():
         found = list(_bootstrap(fitted, evidence, prior, counts, seed))
         draws = np.array([draw for draw, _ in found])
-        own, rest = np.where(is_inferred, _beta_like(draws), [own, rest])
+        own, ends = np.where(is_inferred, _beta_like(draws)[0], own), np.where(is_inferred, interval_of(draws), ends)
         passes = [passes for _, passes in found]
         record |= {"method": "bootstrap", "draws": len(draws), "passes": max(passes)}
         record["unsettled"] = passes.count(_MOST_PASSES)
-    lower, upper = _quantiles(own, rest)
+    lower, upper = ends
     # Zero is allowed where no case was seen, the prior is weak, and all else is worth less than a case.
     lower[(evidence.counts == 0) & (virtual <= 1) & (own < virtual + 1)] = 0
     upper[rows.totals(lower > 0) == (lower > 0)] = 1
@@ -95,7 +97,9 @@ def alternatives_of(network: Network) -> Floats:
 
 def interval_of(draws: Floats) -> Floats:
     """[lower or upper, column], of probabilities drawn as [draw, column]."""
-    return np.where(np.ptp(draws, axis=0) > 1e-12, _quantiles(*_beta_like(draws)), draws[0])
+    # Draws on a ridge end where it does, and a beta's tails would go on.
+    least, low, high, most = np.quantile(draws, [0, 0.15, 0.85, 1], axis=0)
+    return _quantiles(*_beta_like(draws)).clip(2 * least - low, 2 * most - high)
 
 
 def _bootstrap(
@@ -120,12 +124,13 @@ def _bootstrap(
             found = fragments.expect(proposals, f"Drawing tables, pass {passes}", resampling)
             for climb, statistics in zip(active.values(), found, strict=True):
                 climb.take(statistics)
-            if not (active := {n: climb for n, climb in active.items() if not _is_near(climb, priors[n])}):
+            if not (
+                active := {n: climb for n, climb in active.items() if not _is_near(climb, priors[n], is_loose.any())}
+            ):
                 break
         for climb in climbs.values():
-            is_settled, source = climb not in active.values(), suiting(network, prior, climb.step, hidden, counts)
-            draw = climb.proposal if is_settled else climb.step.update
-            yield np.where(prior.learned, draw[source], tables), len(climb.trace)
+            draw = climb.step.update[suiting(network, prior, climb.step, hidden, counts)]
+            yield np.where(prior.learned, draw, tables), len(climb.trace)
 
 
 def _loose(fitted: Fit, evidence: Evidence, prior: Prior, counts: Floats, hidden: list[str]) -> NDArray[np.bool_]:
@@ -137,12 +142,13 @@ def _loose(fitted: Fit, evidence: Evidence, prior: Prior, counts: Floats, hidden
     return prior.learned & (is_open + is_unseen_row > 0)  # type: ignore[no-any-return]
 
 
-def _is_near(climb: Climb, prior: Prior) -> bool:
+def _is_near(climb: Climb, prior: Prior, has_ridge: bool) -> bool:
     """A slow direction has a longer way to go than its step shows, and also a larger standard error."""
     step = climb.step
     cases = prior.rows.totals(step.counts + prior.added) + 1
     variance = (step.update * (1 - step.update) + 1 / cases) / cases
-    return len(climb.trace) > 2 and bool(((step.update - step.tables) ** 2 <= _NEAR**2 * climb.pace * variance).all())
+    is_close = ((step.update - step.tables) ** 2 <= _NEAR**2 * climb.pace * variance).all()
+    return len(climb.trace) > 2 and bool(is_close or (has_ridge and climb.gain(_STALL_PASSES) < _STALL_GAIN))
 
 
 def _beta_like(draws: Floats) -> Floats:
@@ -151,7 +157,7 @@ def _beta_like(draws: Floats) -> Floats:
         1 + 1 / len(draws)
     )
     mean, variance = draws.mean(axis=0), widening * draws.var(axis=0, ddof=1)
-    return np.array([mean, 1 - mean]) * (mean * (1 - mean) / variance.clip(1e-30) - 1).clip(0.1)  # type: ignore[no-any-return]
+    return np.array([mean, 1 - mean]) * (mean * (1 - mean) / variance.clip(1e-30) - 1).clip(0.1, 1e13)  # type: ignore[no-any-return]
 
 
 def _quantiles(own: Floats, rest: Floats) -> Floats:

@@ -98,10 +98,8 @@ class Race:
         return 1e-4 + abs(objective) * max(1e-10, self.tolerance**2 / 10)
 
     def _is_hopeless(self, climb: Climb, leader: Climb) -> bool:
-        if not self.accelerate or len(climb.trace) <= _PATIENCE:
-            return False
-        gain = climb.trace[-1] - climb.trace[-1 - _PATIENCE]
-        return _objective(leader) - _objective(climb) > _OPTIMISM * gain + self._margin(_objective(leader))
+        behind, hope = _objective(leader) - _objective(climb), _OPTIMISM * climb.gain(_PATIENCE)
+        return self.accelerate and behind > hope + self._margin(_objective(leader))
 
 
 def _objective(climb: Climb) -> float:

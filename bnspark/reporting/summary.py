@@ -110,4 +110,4 @@ def _preview(run: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _with_numbers(numbers: Mapping[str, int]) -> str:
-    return listing(f"{name} ({number:,})" for name, number in numbers.items())
+    return listing(f"{name} ({numbers[name]:,})" for name in sorted(numbers, key=lambda name: -numbers[name]))

@@ -28,9 +28,12 @@ NETWORKS = [
 
 
 def public(name):
-    """The path of a public data file. Without it the test is skipped, except in CI, where it fails."""
-    path = DATA / name
-    if not path.exists():
-        reason = f"the public data file {name} is absent; set BNSPARK_DATA to the folder that holds it"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-    return path
+    """The path of a public data file."""
+    if not (DATA / name).exists():
+        lacking(f"the public data file {name} is absent; set BNSPARK_DATA to the folder that holds it")
+    return DATA / name
+
+
+def lacking(reason):
+    """Skip the test, except in CI, where it fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

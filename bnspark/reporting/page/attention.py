@@ -38,8 +38,12 @@ def _of_missing_values(network: Network, diagnosis: Mapping[str, Any] | None) ->
     shares, modelled = missing_shares(network, network.run), network.settings.get("indicators", {})
     names = sorted((name for name in shares if 0 < shares[name] < 1), key=lambda name: -shares[name])
     if often := [f"{name} ({percent(shares[name])})" for name in names if shares[name] > _OFTEN_MISSING]:
-        yield Remark(f"Often missing: {listing(often, 5)}", "Their tables lean on why values are missing.", True)
-    found = {name: each for name, each in (diagnosis["variables"] if diagnosis else {}).items() if name in shares}
+        yield Remark(
+            f"Often missing: {listing(often, 5)}",
+            "Results for such a variable depend on why its values are missing.",
+            True,
+        )
+    found = diagnosis["variables"] if diagnosis else {}
     read = {*shares, *network.settings.get("columns", {}).values()}
     outside = {name: [other for other in each["depends_on"] if other not in read] for name, each in found.items()}
     if lacking := [f"{name} (on {listing(others, 3)})" for name, others in outside.items() if others]:

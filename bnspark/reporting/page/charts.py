@@ -21,8 +21,8 @@ def convergence(run: Mapping[str, Any]) -> str | None:
 
     ends = np.sort(run["starts"].get("objectives", []))[::-1]
     colours = dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), _GREY)
-    style = {"axes.spines.top": False, "axes.spines.right": False, "axes.titlelocation": "left", "font.size": 9}
-    with matplotlib.rc_context(colours | style | {"svg.hashsalt": "bnspark", "text.usetex": False}):
+    style: Any = {"axes.spines.top": False, "axes.spines.right": False, "axes.titlelocation": "left", "font.size": 9}
+    with matplotlib.rc_context(style | colours | {"svg.hashsalt": "bnspark", "text.usetex": False}):
         figure = Figure(figsize=(10 if len(ends) > 1 else 5.5, 2.9), layout="constrained")
         curve, *others = figure.subplots(1, 1 + (len(ends) > 1), squeeze=False)[0]
         curve.plot(np.arange(len(trace)) + 1, trace.max() - trace, color=_INK, marker="." if len(trace) < 60 else "")
@@ -32,8 +32,8 @@ def convergence(run: Mapping[str, Any]) -> str | None:
             starts.scatter(np.arange(len(ends)) + 1, ends[0] - ends, c=np.where(is_best, _INK, _PALE), s=18)
             starts.set(title="Where each start ended", xlabel="start, from the best", ylabel="below the best")
         for axes in (curve, *others):
-            axes.set_yscale("symlog", linthresh=100 * _LEAST_GAP)
-            axes.set_ylim(max(axes.get_ylim()[1] * 2, 0.1), -30 * _LEAST_GAP)
+            axes.set_yscale("symlog", linthresh=_LEAST_GAP)
+            axes.set_ylim(max(axes.dataLim.y1 * 4, 0.01), -_LEAST_GAP / 2)
             axes.xaxis.get_major_locator().set_params(integer=True)
             axes.grid(axis="y", alpha=0.25)
         figure.savefig(image := BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))

@@ -1,6 +1,7 @@
 """The graph with marginals in its nodes. Graphviz places numbered boxes, and never sees a name."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,12 @@ from bnspark.inference.layout import layout_of, tables_of
 from bnspark.inference.sampling import cumulative_rows, draw
 from bnspark.network import Network
 
-_WIDTH, _HEAD, _LINE = 176, 30, 16  # Of a node, in points.
+_WIDTH, _HEAD, _LINE, _GAP = 176, 30, 16, 64  # Of a node, in points.
+_FRAME = (1140, 1300)
 _MOST_LINES = 7
 _LEAVES_A_RANK = 5
-_MOST_BENDS = 15_000  # Ranks that arcs pass, in all. Layers would then take minutes to untangle.
-_SAMPLE = 20_000
+_MOST_LAYERED = 120  # Variables. Layers of more make a thin strip, and their exact marginals may take minutes.
+_SAMPLE = 100_000
 
 
 class Node(NamedTuple):
@@ -68,33 +70,55 @@ def drawing(network: Network) -> Drawing:
 def _marginals(network: Network) -> tuple[list[dict[str, float]], bool]:
     if any(each.table is None for each in network):
         return [{} for _ in network], False
-    try:
-        return list(asker_of(network).posteriors(network.names, {})[0].values()), False
-    except InputError:  # Too dense.
-        layout = layout_of(network)
-        codes = draw(layout, cumulative_rows(layout, tables_of(network)), _SAMPLE, 0.0, np.random.default_rng(0))
-        shares = (np.bincount(own, minlength=size) / _SAMPLE for own, size in zip(codes, layout.states, strict=True))
-        return [dict(zip(each.states, own, strict=True)) for each, own in zip(network, shares, strict=True)], True
+    with suppress(InputError):  # Too dense.
+        if len(network) <= _MOST_LAYERED:
+            return list(asker_of(network).posteriors(network.names, {})[0].values()), False
+    layout = layout_of(network)
+    codes = draw(layout, cumulative_rows(layout, tables_of(network)), _SAMPLE, 0.0, np.random.default_rng(0))
+    shares = (np.bincount(own, minlength=size) / _SAMPLE for own, size in zip(codes, layout.states, strict=True))
+    return [dict(zip(each.states, own, strict=True)) for each, own in zip(network, shares, strict=True)], True
 
 
 def _laid_out(network: Network, heights: list[int]) -> pygraphviz.AGraph:
-    graph = pygraphviz.AGraph(directed=True, nodesep=0.3, ranksep=0.55, pack=24, packmode="graph")
+    if len(network) > _MOST_LAYERED or sum(len(each.parents) for each in network) > 3 * _MOST_LAYERED:
+        return _on_a_grid(_boxes(network, heights), max(heights))
+    down, across = (_boxes(network, heights, rankdir=way, pack=24, nodesep=0.28, ranksep=0.55) for way in ("TB", "LR"))
+    down.layout("dot")
+    across.layout("dot")
+    return across if _scale(across) > 1.3 * _scale(down) else down
+
+
+def _boxes(network: Network, heights: list[int], **attributes: object) -> pygraphviz.AGraph:
+    graph = pygraphviz.AGraph(directed=True, **attributes)
     graph.node_attr.update(shape="box", label="", fixedsize=True, width=_WIDTH / 72)
     for place, height in enumerate(heights):
         graph.add_node(place, height=height / 72)
     parents = {parent for each in network for parent in each.parents}
     leaves = {each.name: each.parents[0] for each in network if len(each.parents) == 1 and each.name not in parents}
-    siblings, depths, bends = Counter(leaves.values()), dict[str, int](), 0
-    for name in network.parents_first():
-        depths[name] = max((depths[parent] + 1 for parent in network[name].parents), default=0)
-        # Many leaves of one parent would make one very wide rank.
-        ranks = int((siblings[leaves[name]] / _LEAVES_A_RANK) ** 0.5 + 0.9) if name in leaves else 1
-        for parent in network[name].parents:
-            graph.add_edge(network.index[parent], network.index[name], minlen=1 + len(depths) % ranks)
-            bends += depths[name] - depths[parent] + ranks // 2
-    if bends > _MOST_BENDS:
-        graph.graph_attr.update(overlap="prism", splines="line")
-    elif bends > _MOST_BENDS / 10:
-        graph.graph_attr.update(nslimit=1, mclimit=0.3)
-    graph.layout("sfdp" if bends > _MOST_BENDS else "dot")
+    siblings = Counter(leaves.values())
+    for place, variable in enumerate(network):
+        # Many leaves of one parent would make one very long rank.
+        ranks = int((siblings[leaves[variable.name]] / _LEAVES_A_RANK) ** 0.5 + 0.9) if variable.name in leaves else 1
+        for parent in variable.parents:
+            graph.add_edge(network.index[parent], place, minlen=1 + place % ranks)
     return graph
+
+
+def _on_a_grid(graph: pygraphviz.AGraph, height: int) -> pygraphviz.AGraph:
+    """Forces bring neighbours together, and the grid keeps boxes apart."""
+    graph.graph_attr.update(mode="sgd", maxiter=15, pack=8, splines="line")
+    graph.layout("neato")
+    nodes, (across, down) = graph.nodes(), (_WIDTH + _GAP, height + _GAP)
+    x, y = np.array([node.attr["pos"].split(",") for node in nodes], dtype=float).T
+    for column, places in enumerate(np.array_split(x.argsort(), np.ceil(np.sqrt(1.3 * len(x) * down / across)))):
+        for row, place in enumerate(places[y[places].argsort()]):
+            nodes[place].attr["pos"] = f"{column * across},{(row + column % 2 / 2) * down}"
+    del graph.graph_attr["bb"], graph.graph_attr["pack"]
+    graph.layout("nop")
+    return graph
+
+
+def _scale(graph: pygraphviz.AGraph) -> float:
+    """At which the page shows it."""
+    left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
+    return min(1, _FRAME[0] / (right - left), _FRAME[1] / (top - bottom))

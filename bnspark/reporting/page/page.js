@@ -1,29 +1,52 @@
 const frame = document.querySelector(".graph");
 const picture = frame.firstElementChild;
 const natural = picture.viewBox.baseVal;
-const names = [...document.querySelectorAll("#names option")].map((option) => option.value.toLowerCase());
+const labels = [...document.querySelectorAll("#names option")].map((option) => option.value);
+const names = labels.map((label) => label.toLowerCase());
+const arcs = [...picture.querySelectorAll(".arc")].map((arc) => arc.dataset.ends.split(" ").map(Number));
 
 function centre(x, y) {
   frame.scrollTo(x * frame.scrollWidth - frame.clientWidth / 2, y * frame.scrollHeight - frame.clientHeight / 2);
 }
 
+function shownScale() {
+  return picture.getScreenCTM().a;
+}
+
 function scale(factor) {
   const x = (frame.scrollLeft + frame.clientWidth / 2) / frame.scrollWidth;
   const y = (frame.scrollTop + frame.clientHeight / 2) / frame.scrollHeight;
-  picture.style.cssText = factor ? `width: ${Math.min(factor, 2) * natural.width}px; max-width: none` : "";
+  picture.style.cssText = factor ? `width: ${Math.min(factor, 2) * natural.width}px` : "";
+  frame.classList.toggle("zoomed", factor > 0);
   centre(x, y);
 }
 
 function mark(place) {
   for (const marked of picture.querySelectorAll(".marked")) marked.classList.remove("marked");
-  for (const each of picture.querySelectorAll(`#n${place}, [data-ends~="${place}"]`)) each.classList.add("marked");
+  const ends = [place, ...arcs.filter((arc) => arc.includes(place)).flat()].map((end) => `#n${end}`);
+  for (const each of picture.querySelectorAll(`${ends}, [data-ends~="${place}"]`)) each.classList.add("marked");
 }
 
 function find(text) {
-  const place = names.includes(text) ? names.indexOf(text) : names.findIndex((name) => text && name.includes(text));
+  goTo(names.includes(text) ? names.indexOf(text) : names.findIndex((name) => text && name.includes(text)));
+}
+
+function neighbours(title, places) {
+  const button = (place) => Object.assign(document.createElement("button"), { textContent: labels[place], onclick: () => goTo(place) });
+  return places.length ? [` ${title} `, ...places.map(button)] : [];
+}
+
+function goTo(place) {
+  const near = document.getElementById("near");
   mark(place);
+  near.hidden = place < 0;
   if (place < 0) return;
-  if (picture.clientWidth < 0.6 * natural.width) scale(0.9);
+  near.replaceChildren(
+    Object.assign(document.createElement("a"), { textContent: labels[place], href: `#t${place}` }),
+    ...neighbours("has the parents", arcs.filter((arc) => arc[1] === place).map((arc) => arc[0])),
+    ...neighbours("is a parent of", arcs.filter((arc) => arc[0] === place).map((arc) => arc[1])),
+  );
+  if (shownScale() < 0.6) scale(0.9);
   const box = document.getElementById(`n${place}`).getBoundingClientRect();
   const view = frame.getBoundingClientRect();
   frame.scrollBy(box.x + box.width / 2 - view.x - view.width / 2, box.y + box.height / 2 - view.y - view.height / 2);
@@ -37,12 +60,12 @@ function filter(text) {
 }
 
 for (const button of document.querySelectorAll("[data-zoom]")) {
-  button.onclick = () => scale((button.dataset.zoom * picture.clientWidth) / natural.width);
+  button.onclick = () => scale(button.dataset.zoom * shownScale());
 }
 for (const action of [find, filter]) {
   document.getElementById(action.name)?.addEventListener("input", (event) => action(event.target.value.trim().toLowerCase()));
 }
-for (const node of picture.querySelectorAll(".node")) node.onmouseenter = () => mark(node.id.slice(1));
+for (const node of picture.querySelectorAll(".node")) node.onmouseenter = () => mark(Number(node.id.slice(1)));
 document.addEventListener("click", (event) => {
   const table = document.querySelector(`details${event.target.closest("a")?.getAttribute("href") ?? "#none"}`);
   if (table) Object.assign(table, { open: true, hidden: false });

@@ -1,0 +1,113 @@
+"""Intervals, against beta quantiles, closed-form variances and how often they cover the truth."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy.stats import beta
+
+import bnspark
+from tests.support.cases import network, table
+from tests.support.oracle import as_table, grid, random_codes
+from tests.support.public import ROOT
+
+GRASS = bnspark.load(ROOT / "conf" / "wet-grass.toml")
+TAILS = [0.025, 0.975]
+
+
+def ends(result, name):
+    return np.array([result.model[name].lower, result.model[name].upper])
+
+
+def test_complete_cases_have_dirichlet_posteriors(tmp_path):
+    cases = table("T1 T2", (32, "a a"), (20, "a b"), (17, "b a"), (31, "b b"))
+    result = bnspark.fit("[T1][T2|T1]", cases, intervals=True, out=tmp_path)
+    stored = json.loads((tmp_path / "model.json").read_text())["variables"][1]
+    assert [stored["lower"][0][0], stored["upper"][0][0]] == pytest.approx(beta.ppf(TAILS, 33, 21))
+    assert "draws" not in stored
+    assert "0.6111 ({:.4f} to {:.4f})".format(*beta.ppf(TAILS, 33, 21)) in bnspark.show(result)
+    answer = bnspark.query(tmp_path, "T2", given="T1=b")["interval"]["T2"]
+    assert answer["a"] == pytest.approx(beta.ppf(TAILS, 18, 32), abs=0.012)
+
+
+@pytest.mark.parametrize("estimate", ["smoothed", "ml", "mode"])
+@pytest.mark.parametrize("gaps", [0, 40])
+def test_an_interval_reaches_zero_or_one_where_the_counts_allow(estimate, gaps):
+    graph = network({"name": "A", "states": ["a", "b", "never"]}, {"name": "B", "states": ["x", "y"], "parents": ["A"]})
+    cases = table("A B", (30, "a x"), (15, "b x"), (15, "b y"), (gaps * 3 // 4, "? x"), (gaps // 4, "? y"))
+    lower, upper = ends(bnspark.fit(graph, cases, intervals=True, estimate=estimate), "B")
+    assert (lower[0, 1], upper[0, 0], lower[2].tolist(), upper[2].tolist()) == (0, 1, [0, 0], [1, 1])
+    assert 0.04 < upper[0, 1] < 0.2
+    assert 0.2 < lower[1, 0] < upper[1, 0] < 0.8
+
+
+def test_a_strong_prior_and_a_fixed_table_do_not_reach_them():
+    result = bnspark.fit(GRASS, bnspark.sample(GRASS, 1), prior_strength=1e4, fixed="Rain", intervals=True)
+    assert np.ptp(ends(result, "Sprinkler"), axis=0).max() < 0.03
+    assert (ends(result, "Rain") == GRASS["Rain"].table).all()
+    answer = bnspark.query(result, "Rain", given="Cloudy=yes")
+    assert answer["interval"]["Rain"] == {
+        state: pytest.approx([p, p]) for state, p in answer["posterior"]["Rain"].items()
+    }
+
+
+def test_expected_counts_do_not_pass_for_observed_ones():
+    """B is independent of A, so the 99,000 cases without A tell nothing of it, and all there is to know of B."""
+    cases = pa.table({"A": [0, 0, 1, 1, None, None], "B": [0, 1] * 3, "n": [250] * 4 + [49_500] * 2})
+    result = bnspark.fit("[A][B|A]", cases, frequency_weight="n", intervals=True)
+    assert np.ptp(ends(result, "A")[:, 0, 0]) == pytest.approx(2 * 1.96 * 0.5 / 1_000**0.5, rel=0.2)
+    for model in (result, bnspark.formats.decode(bnspark.formats.encode(result.model, ".json"), ".json")):
+        width = np.ptp(bnspark.query(model, "B")["interval"]["B"]["0"])
+        assert width == pytest.approx(2 * 1.96 * 0.5 / 100_000**0.5, rel=0.2)
+
+
+@pytest.mark.parametrize("cases", [1e3, 1e6, 1e8])
+@pytest.mark.parametrize("options", [{}, {"restarts": 1}])
+def test_what_the_cases_cannot_identify_gets_a_wide_interval(cases, options):
+    data = pa.table({"X": [0, 1], "n": [0.3 * cases, 0.7 * cases]})
+    result = bnspark.fit("[H][X|H]", data, hidden="H=2", frequency_weight="n", intervals=True, **options)
+    assert min(np.ptp(ends(result, "H"), axis=0).min(), np.ptp(ends(result, "X"), axis=0).max()) > 0.35
+    assert np.ptp(bnspark.query(result, "X")["interval"]["X"]["0"]) < 3 / cases**0.5
+
+
+def test_so_does_a_row_that_is_never_seen_in_a_table_that_is():
+    rows = [(0, b, c, 1e6 * (p if c else 1 - p)) for b, p in enumerate([0.1, 0.5, 0.9]) for c in (0, 1)]
+    columns = zip(*rows, (1, None, 0, 1e6), (1, None, 1, 1e6), strict=True)
+    cases = pa.table(dict(zip("ABCn", columns, strict=True)))
+    widths = np.ptp(ends(bnspark.fit("[A][B|A][C|B]", cases, frequency_weight="n", intervals=True), "B"), axis=0)
+    assert widths[0].max() < 0.002
+    assert widths[1].min() > 0.3
+
+
+def test_hidden_classes_keep_their_labels_in_every_draw():
+    items = ({"name": x, "states": [0, 1], "parents": ["H"], "table": [[0.9, 0.1], [0.2, 0.8]]} for x in "ABCD")
+    truth = network({"name": "H", "states": ["one", "two"], "table": [[0.5, 0.5]]}, *items)
+    result = bnspark.fit(truth, bnspark.sample(truth, 2_000), hidden="H", intervals=True)
+    assert max(np.ptp(ends(result, name), axis=0).max() for name in "HABCD") < 0.08
+
+
+@pytest.mark.parametrize(("missing", "data_sets"), [(0.0, 200), (0.5, 50)])
+def test_they_cover_the_truth(missing, data_sets):
+    """The benchmarks do this on larger networks, with 200 data sets each."""
+    covered = []
+    for seed in range(data_sets):
+        cases = as_table(GRASS, random_codes(GRASS, np.random.default_rng(seed), 1_000, missing))
+        for each in bnspark.fit(GRASS, cases, intervals=True).model:
+            truth = GRASS[each.name].table
+            expected = truth * each.counts.sum(axis=1, keepdims=True)
+            counts = (expected >= 10) & (expected.sum(axis=1, keepdims=True) - expected >= 10)
+            covered += ((each.lower <= truth) & (truth <= each.upper))[counts].tolist()
+    assert 0.92 <= np.mean(covered) <= 0.98
+
+
+def test_new_tables_never_keep_old_intervals():
+    cases = bnspark.sample(GRASS, 300, missing_rate=0.2)
+    first = bnspark.fit(GRASS, cases, intervals=True)
+    for later in (bnspark.fit(first, cases), bnspark.update(first, cases, batch_id="more")):
+        assert all(each.lower is each.upper is each.draws is None for each in later.model)
+
+
+def test_sampled_cases_are_refused():
+    with pytest.raises(bnspark.InputError, match="exact inference"):
+        bnspark.fit(grid(3), bnspark.sample(grid(3), 20, missing_rate=0.7), max_cells=10, intervals=True)
