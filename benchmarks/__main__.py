@@ -17,6 +17,7 @@ SECTIONS = [
     "small",
     "structure",
     "text",
+    "trust",
     "unattended",
     "width",
 ]

@@ -12,6 +12,10 @@ class NoCasesError(InputError):
     pass
 
 
+class UnknownValueError(InputError):
+    """A value that fits no state."""
+
+
 class UnreadableError(InputError):
     """A file that the reader chosen cannot decode."""
 

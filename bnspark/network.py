@@ -24,7 +24,7 @@ ROW_SUM_TOLERANCE = 0.0101  # Admits probabilities rounded to two places, such a
 
 INDICATOR_STATES = ("no", "yes")  # Of a variable that says whether another is missing.
 
-_ARRAYS = ("table", "counts", "prior", "lower", "upper", "draws", "alternatives")
+_ARRAYS = ("table", "counts", "prior", "lower", "upper", "deviations", "alternatives")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,9 @@ class Variable:
     With `bounds`, state i is the interval [bounds[i], bounds[i + 1]); the outer two may be infinite.
     `position` is the node's centre in a drawing whose y axis points down.
 
-    `lower` and `upper` bound each probability's 95% interval. `draws` from the posterior, and `alternatives` that fit
-    the cases as well, have a whole table in each row. The same row of every variable belongs together.
+    `lower` and `upper` bound each probability's 95% interval. `deviations` are draws of how far the logs of the
+    probabilities may be off, and `alternatives` are tables that fit the cases as well. Both have a whole table in each
+    row, and the same row of every variable belongs together.
     """
 
     name: str
@@ -51,12 +52,12 @@ class Variable:
     bounds: tuple[float, ...] | None = None
     lower: Floats | None = None
     upper: Floats | None = None
-    draws: Floats | None = None
+    deviations: Floats | None = None
     alternatives: Floats | None = None
 
     def with_table(self, table: Floats | None, counts: Floats | None = None) -> "Variable":
         """Without what was known of the uncertainty of the table before."""
-        return replace(self, table=table, counts=counts, lower=None, upper=None, draws=None, alternatives=None)
+        return replace(self, table=table, counts=counts, lower=None, upper=None, deviations=None, alternatives=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,7 @@ class Network:
         self.parents_first()
         self._check_size()
         object.__setattr__(self, "variables", tuple(self._with_checked_arrays(each) for each in self.variables))
-        for kind in ("draws", "alternatives"):
+        for kind in ("deviations", "alternatives"):
             if len({len(sets) for each in self.variables if (sets := getattr(each, kind)) is not None}) > 1:
                 raise InputError(f"the variables have different numbers of {kind}. Fit the network again.")
 
@@ -174,14 +175,14 @@ class Network:
             raise InputError(f"{subject} cannot be matched to states. List the states of {listing(unlisted)}.")
         rows, columns = self.shape(variable)
         array = np.array(values, dtype=np.float64, ndmin=2, order="C")
-        if kind in ("draws", "alternatives") and array.size and not array.size % (rows * columns):
+        if kind in ("deviations", "alternatives") and array.size and not array.size % (rows * columns):
             array = array.reshape(-1, rows * columns)
         elif array.shape != (rows, columns):
             raise InputError(
                 f"{subject} has shape {' x '.join(map(str, array.shape))}, but needs {rows} x {columns}: "
                 "a row for each combination of parent states and a column for each state."
             )
-        if not (np.isfinite(array) & (array >= 0)).all():
+        if not (np.isfinite(array) & ((array >= 0) | (kind == "deviations"))).all():
             raise InputError(f"{subject} holds a number that is negative or not finite.")
         return array
 

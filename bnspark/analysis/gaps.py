@@ -1,6 +1,6 @@
 """Count where values are missing, beside the values that are there.
 
-Here a variable's first state is "missing", and after the variables come their indicators.
+Here each variable has one more state, its first, which is "missing".
 """
 
 from collections import Counter
@@ -37,7 +37,7 @@ class Gaps(NamedTuple):
 
 def count_gaps(engine: Engine, reading: Reading) -> Gaps:
     sums = engine.scan("Counting missing values", reading.selection, partial(_count, reading), reading.usual)
-    findings, width = judge(sums, reading, engine.headers), _states(reading)[: reading.variables].sum()
+    findings, width = judge(sums, reading, engine.headers), _states(reading).sum()
     counts = sums.by_index(Tag.COUNT, (3 + reading.variables) * width).reshape(-1, width)
     found = sorted(sums.by_text(Tag.PATTERN).items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_PATTERNS]
     bits = (np.unpackbits(np.frombuffer(bytes.fromhex(text), np.uint8)) for (_, text), _ in found)
@@ -48,37 +48,39 @@ def count_gaps(engine: Engine, reading: Reading) -> Gaps:
 def count_given(engine: Engine, reading: Reading, given: Mapping[int, int]) -> dict[int, Floats]:
     """For each variable in `given`: cases as [state of the one given, whether it is missing, state]."""
     sums = engine.scan("Testing further", reading.selection, partial(_count_given, reading, given), reading.usual)
-    states, width = _states(reading), _states(reading)[: reading.variables].sum()
+    states, width = _states(reading), _states(reading).sum()
     sizes = 2 * width * states[list(given.values())]
     parts = np.split(sums.by_index(Tag.COUNT, sizes.sum()), sizes.cumsum()[:-1])
     return {variable: part.reshape(-1, 2, width) for variable, part in zip(given, parts, strict=True)}
 
 
 def _states(reading: Reading) -> Ints:
-    return np.array([1 + len(each.states) for each in reading.vocabularies] + [2] * reading.variables)
+    return np.array([1 + len(each.states) for each in reading.vocabularies])
 
 
 def _encoded(encoder: Encoder, batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[Codes, Floats, Floats]]:
     for batch, cases, _ in map(encoder.weighed, batches):
         if batch.num_rows:
             codes, weights = encoder.encode(batch)
-            yield np.vstack([np.maximum(codes, MISSING) + 1, codes < 0]), cases, weights
+            yield np.maximum(codes, MISSING) + 1, cases, weights
 
 
 def _tallied(rows: Rows, states: Ints, family: Ints) -> Floats:
-    """[cell of the family, state], without the indicators' states."""
+    """[cell of the family, state]"""
     counts = np.zeros((cells := states[family[family >= 0]].prod(), states.sum()))
     tally(rows, states, family.reshape(1, -1), cells, counts.ravel())
-    return counts[:, : -len(states)]
+    return counts
 
 
 def _count(reading: Reading, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     encoder, states, size = Encoder(reading), _states(reading), reading.variables
-    counts, patterns = np.zeros((3 + size, states[:size].sum())), Counter[tuple[int, str]]()
+    counts, patterns = np.zeros((3 + size, states.sum())), Counter[tuple[int, str]]()
     for codes, cases, weights in _encoded(encoder, batches):
-        rows, is_missing = rows_of(states, codes, cases), codes[size:] > 0
+        if encoder.has_failed:
+            break
+        rows, is_missing = rows_of(states, codes, cases), codes == 0
         for variable in np.flatnonzero(is_missing.any(axis=1)):
-            counts[3 + variable] += _tallied(rows, states, np.array([size + variable]))[1]
+            counts[3 + variable] += _tallied(rows, states, np.array([variable]))[0]
         is_complete = ~is_missing.any(axis=0)
         weighted = rows_of(states, codes, weights) if reading.sampling_weight else rows
         complete = rows_of(states, codes.compress(is_complete, axis=1), weights[is_complete])
@@ -91,7 +93,7 @@ def _count(reading: Reading, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.R
 
 
 def _patterns(is_missing: NDArray[np.bool_], cases: Floats) -> dict[tuple[int, str], float]:
-    packed = np.zeros((-(-len(is_missing) // 8), len(cases)), dtype=np.uint8)
+    packed = np.zeros((max(8, -(-len(is_missing) // 8)), len(cases)), dtype=np.uint8)
     for variable, flags in enumerate(is_missing.view(np.uint8)):  # packbits is slow across rows.
         packed[variable // 8] |= flags << 7 - variable % 8
     chosen, kinds = distinct_rows(np.ascontiguousarray(packed.T))
@@ -103,9 +105,11 @@ def _patterns(is_missing: NDArray[np.bool_], cases: Floats) -> dict[tuple[int, s
 def _count_given(
     reading: Reading, given: Mapping[int, int], batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    states, size = _states(reading), reading.variables
-    counts = np.zeros((2 * states[list(given.values())].sum(), states[:size].sum()))
+    states = _states(reading)
+    counts = np.zeros((2 * states[list(given.values())].sum(), states.sum()))
+    states = np.append(states, [2] * len(given))  # The variables are followed by the indicators of those tested.
+    families = np.array([[other, reading.variables + at] for at, other in enumerate(given.values())])
     for codes, cases, _ in _encoded(Encoder(reading), batches):
-        rows = rows_of(states, codes, cases)
-        counts += np.vstack([_tallied(rows, states, np.array([other, size + own])) for own, other in given.items()])
+        rows = rows_of(states, np.vstack([codes, codes[list(given)] == 0]), cases)
+        counts += np.vstack([_tallied(rows, states, family)[:, : counts.shape[1]] for family in families])
     yield amounts(Tag.COUNT, counts.ravel())

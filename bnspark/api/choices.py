@@ -24,5 +24,4 @@ def strategy_of(options: FitOptions, unnamed: Collection[str] = ()) -> Strategy:
         tolerance=options.tol,
         textbook=options.textbook,
         unnamed=list(unnamed),
-        examines=options.intervals,
     )

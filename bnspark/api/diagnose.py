@@ -1,5 +1,7 @@
 """`diagnose`: say how the data is missing."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bnspark.analysis.gaps import count_gaps, count_given
+from bnspark.analysis.gaps import Gaps, count_gaps, count_given
 from bnspark.analysis.missingness import diagnosis
 from bnspark.api.engines import engine_for
 from bnspark.api.load import ModelLike, load
@@ -16,10 +18,11 @@ from bnspark.api.reading import origin_of, reading_for, with_bins
 from bnspark.api.settings import Settings, bin_counts, settle
 from bnspark.api.variables import names_in_use, unfit_among, unjoined
 from bnspark.cases.bins import numbers_in
+from bnspark.cases.encode import Reading
 from bnspark.cases.survey import distinct_values
 from bnspark.cases.values import UNKNOWN
 from bnspark.engine import Engine
-from bnspark.errors import InputError, listing
+from bnspark.errors import InputError, UnknownValueError, listing
 from bnspark.network import Network
 
 _MOST_TEXTS, _MOST_NUMBERS = 300, 20  # Distinct values that are taken as states.
@@ -44,20 +47,34 @@ def diagnose(cases: Any = None, network: ModelLike | None = None, **options: Any
         names = names_in_use(engine.headers, given, chosen)
         unfit = unfit_among(names, engine.headers)
         bare, settings = unjoined(_some([name for name in names if name not in unfit], names), given, of_fit)
-        bare = _with_any_states(engine, bare, settings, of_fit)
-        if len(bare) * sum(len(each.states) for each in bare) > _MOST_COUNTS:
-            raise InputError(f"variables x states is over the limit of {_MOST_COUNTS:,}. Use --columns.")
-        reading = reading_for(engine.headers, bare, settings, of_fit)
-        gaps = count_gaps(engine, reading)
+        bare = with_bins(engine, bare, settings, of_fit, bin_counts(bare, settings, of_fit))
+        bare, reading, gaps = _counted(engine, bare, settings, of_fit)
         found = diagnosis(bare, gaps, partial(count_given, engine, reading), chosen.false_alarm_rate)
     return found | {"left_out": [name for name in names if name not in bare.index]}
 
 
-def _with_any_states(engine: Engine, network: Network, settings: Settings, options: FitOptions) -> Network:
+def _counted(engine: Engine, bare: Network, settings: Settings, options: FitOptions) -> tuple[Network, Reading, Gaps]:
+    """The first batches usually hold all states. Only if another turns up are all the cases read for them."""
+
+    def counted(batches: int | None) -> tuple[Network, Reading, Gaps]:
+        network = _with_any_states(engine, bare, settings, options, batches)
+        if len(network) * sum(len(each.states) for each in network) > _MOST_COUNTS:
+            raise InputError(f"variables x states is over the limit of {_MOST_COUNTS:,}. Use --columns.")
+        reading = reading_for(engine.headers, network, settings, options)
+        return network, reading, count_gaps(engine, reading)
+
+    with suppress(UnknownValueError):
+        if options.unknown == "error" and not all(each.states for each in bare):
+            return counted(batches=1)
+    return counted(batches=None)
+
+
+def _with_any_states(
+    engine: Engine, network: Network, settings: Settings, options: FitOptions, batches: int | None
+) -> Network:
     """Unlike a fit, this takes a raw table: it bins many numbers, and leaves out a column of many texts."""
-    network = with_bins(engine, network, settings, options, bin_counts(network, settings, options))
     reading, changed, bins = reading_for(engine.headers, network, settings, options), [], {}
-    for place, texts in distinct_values(engine, reading, _MOST_TEXTS).items():
+    for place, texts in distinct_values(engine, reading, _MOST_TEXTS, batches).items():
         variable, vocabulary = network.variables[place], reading.vocabularies[place]
         values = [text for text in texts if vocabulary.code(text) == UNKNOWN]
         if len(values) > _MOST_NUMBERS and np.isfinite(numbers_in(pa.array(values))).all():
@@ -70,7 +87,7 @@ def _with_any_states(engine: Engine, network: Network, settings: Settings, optio
     )
 
 
-def _some(kept: list[str], names: Any) -> list[str]:
+def _some(kept: list[str], names: Sequence[str]) -> list[str]:
     if not kept:
         raise InputError(f"no column holds states or numbers: {listing(names)}.")
     return kept

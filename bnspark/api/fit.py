@@ -13,7 +13,7 @@ from bnspark.api.refits import by_size, compare_sizes
 from bnspark.api.settings import Settings, settle
 from bnspark.errors import InputError, quoted
 from bnspark.formats.document import from_document
-from bnspark.learning import posterior
+from bnspark.learning.intervals import check_affordable, with_intervals
 from bnspark.learning.withheld import examined
 from bnspark.model import Model, Result
 from bnspark.network import Network
@@ -52,14 +52,14 @@ def fit_and_publish(
     if options.dry_run:
         return Result(Model.of(graph), preview(graph, evidence) | {"seconds": attempt.clock.seconds()})
     if options.intervals:
-        posterior.check_affordable(evidence)
+        check_affordable(evidence)
     prior = prior_of(graph, settings, options)
     fitted, more = attempt.learn(graph, evidence, prior, strategy_of(options, unnamed)), {}
     if settings.indicators:
         fitted, more["informative_missing"] = examined(fitted, evidence, prior, settings.indicators)
     if options.intervals and fitted.converged:
         log.info("Finding the intervals.")
-        network, more["intervals"] = posterior.with_intervals(fitted, evidence, prior, options.seed)
+        network, more["intervals"] = with_intervals(fitted.network, evidence, prior, options.seed)
         fitted = replace(fitted, network=network)
     if more:
         attempt.clock.lap("uncertainty")

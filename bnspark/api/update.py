@@ -111,15 +111,13 @@ def _add(attempt: Attempt, base: Network, settings: Settings, options: UpdateOpt
     squared_weight = fade * intake.squared_weight + new.findings.raw_squared_weight
     scale = weight / squared_weight
     carried = fade * scale * (intake.squared_weight / intake.weight if intake.weight else 1 / scale)
-    old = carried * rows.joined((each.counts for each in network), np.zeros_like(rows.uniform))
+    old = carried * rows.joined(network, "counts")
     totals = zip(network.names, rows.by_table(old), strict=True)
     old_whole = np.array([carried * intake.whole[name] if name in intake.whole else total for name, total in totals])
 
     evidence = incremental.with_old_counts(new, old, scale)
     fitted = attempt.learn(network, evidence, prior, replace(strategy_of(options.for_fit()), keeps_labels=True))
-    tables, counts = (
-        rows.joined((getattr(each, kind) for each in fitted.network), rows.uniform) for kind in ("table", "counts")
-    )
+    tables, counts = (rows.joined(fitted.network, kind) for kind in ("table", "counts"))
     new_whole = rows.by_table(evidence.counts - old)
     guessed = incremental.hardened(rows, tables, old, old_whole, (counts - old).clip(0), new_whole)
     if names := [quoted(network.names[place]) for place in guessed if network.names[place] not in settings.fixed]:

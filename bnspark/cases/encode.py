@@ -14,7 +14,7 @@ from bnspark.cases.columns import kind_of
 from bnspark.cases.folds import Fold
 from bnspark.cases.values import DEFAULT_MARKERS, UNKNOWN, Vocabulary
 from bnspark.engine import Expected, Selection, Tag, amounts, tallies
-from bnspark.errors import InputError, counted, listing, quoted
+from bnspark.errors import InputError, UnknownValueError, counted, listing, quoted
 from bnspark.inference.layout import MISSING, Codes
 from bnspark.network import Floats
 
@@ -77,6 +77,11 @@ class Encoder:
         """Whether a column holds so many values that fit no state, and are errors, that reading on tells no more."""
         return not self._reading.unknown_is_missing and any(OTHERS in each for each in self._unknown.values())
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether any value fits no state, and is an error."""
+        return not self._reading.unknown_is_missing and any(self._unknown.values())
+
     def encode(self, batch: pa.RecordBatch) -> tuple[Codes, Floats]:
         """The codes and weights of the rows that `weighed` keeps."""
         reading = self._reading
@@ -114,7 +119,7 @@ class Encoder:
 
     def refuse_unknown_values(self) -> None:
         """At once, where no driver is to judge the tallies."""
-        if self._unknown and any(self._unknown.values()) and not self._reading.unknown_is_missing:
+        if self.has_failed:
             raise unknown_values_error(self._reading, {at: each for at, each in self._unknown.items() if each}, True)
 
     def entries(self) -> Iterator[pa.RecordBatch]:
@@ -164,7 +169,7 @@ def unknown_values_error(reading: Reading, unknown: Mapping[int, Mapping[str, fl
     total = sum(counts.values())
     commonest = sorted((text for text in counts if text != OTHERS), key=lambda text: -counts[text])
     others = listing(quoted(reading.columns[other]) for other in other_places)
-    return InputError(
+    return UnknownValueError(
         f"column {quoted(reading.columns[place])} holds {'at least ' if is_partial or OTHERS in counts else ''}"
         f"{counted(total, 'value')} that {'fits' if total == 1 else 'fit'} no state: "
         f"{listing((f'{quoted(text)} ({counts[text]:,.0f})' for text in commonest), 5)}.\n"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -33,12 +34,18 @@ def find_states(engine: Engine, reading: Reading) -> dict[str, tuple[str, ...]]:
     return found
 
 
-def distinct_values(engine: Engine, reading: Reading, most: int | None = None) -> dict[int, list[str]]:
-    """Of each observed variable that lists no states. Past `most`, only some; without it, many are an error."""
+def distinct_values(
+    engine: Engine, reading: Reading, most: int | None = None, batches: int | None = None
+) -> dict[int, list[str]]:
+    """Of each observed variable that lists no states. Past `most`, only some; without it, many are an error.
+
+    With `batches`, no more than so many of each partition are read.
+    """
     unlisted = [place for place, vocabulary in enumerate(reading.vocabularies) if not vocabulary.states]
     if not unlisted:
         return {}
-    sums = engine.scan("Finding states", reading.narrowed_to(set(unlisted)), partial(_survey, reading, unlisted, most))
+    task = partial(_survey, reading, unlisted, most, batches)
+    sums = engine.scan("Finding states", reading.narrowed_to(set(unlisted)), task)
     if not sums.total("rows"):
         raise no_cases(reading, engine.headers)
     values = values_by_place(sums)
@@ -46,11 +53,11 @@ def distinct_values(engine: Engine, reading: Reading, most: int | None = None) -
 
 
 def _survey(
-    reading: Reading, places: Sequence[int], most: int | None, batches: Iterator[pa.RecordBatch]
+    reading: Reading, places: Sequence[int], most: int | None, count: int | None, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     seen: dict[int, set[str]] = {place: set() for place in places}
     rows, room = 0, 1 + (most or MAX_INFERRED_STATES)
-    for batch, _, _ in map(Encoder(reading).weighed, batches):
+    for batch, _, _ in islice((each for each in map(Encoder(reading).weighed, batches) if each[0].num_rows), count):
         rows += batch.num_rows
         for place, values in ((place, values) for place, values in seen.items() if len(values) < room):
             column, name = indexed(batch.column(place)), reading.columns[place]

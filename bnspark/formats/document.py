@@ -42,7 +42,7 @@ _Text = Annotated[StrictStr, BeforeValidator(_as_text)]
 _Rows = Annotated[list[list[StrictFloat]], BeforeValidator(_as_rows), AfterValidator(_rectangular)]
 
 _Sets = Annotated[StrictStr, AfterValidator(lambda text: np.frombuffer(b64decode(text, validate=True), "<f4"))]
-_PACKED = ("draws", "alternatives")  # Too many numbers for text: base64 of little-endian 32-bit floats.
+_PACKED = ("deviations", "alternatives")  # Too many numbers for text: base64 of little-endian 32-bit floats.
 
 
 class _Variable(BaseModel, extra="forbid"):
@@ -57,7 +57,7 @@ class _Variable(BaseModel, extra="forbid"):
     upper: _Rows | None = None
     counts: _Rows | None = None
     prior: _Rows | None = None
-    draws: _Sets | None = None
+    deviations: _Sets | None = None
     alternatives: _Sets | None = None
 
 

@@ -64,7 +64,6 @@ class _Sums(NamedTuple):
     tables: Floats  # [set * span + cell]; each set ends in unit cells
     counts: Floats  # likewise
     span: int
-    weighs_sets: bool  # whether blocks have their weights as [set, fragment]
     log_likelihood: Floats  # [set]
     rounding: Floats  # [set]: what the additions to `log_likelihood` have lost
     impossible: Floats  # [set]: the weight of fragments that have probability zero
@@ -82,13 +81,13 @@ class _Lanes(NamedTuple):
 class Runner:
     """Adds up expected counts and log-likelihoods over blocks, for tables of shape [set, cell]."""
 
-    def __init__(self, layout: Layout, tables: Floats, weighs_sets: bool = False) -> None:
+    def __init__(self, layout: Layout, tables: Floats) -> None:
         sets, cells = tables.shape
         span = len(layout.family_of) + int(np.diff(layout.table_start).max())
         padded = np.ones((sets, span))
         padded[:, :cells] = tables
         self._layout, self._counting = layout, Report.blank(layout)
-        self._sums = _Sums(padded.ravel(), np.zeros(sets * span), span, weighs_sets, *np.zeros((3, sets)))
+        self._sums = _Sums(padded.ravel(), np.zeros(sets * span), span, np.zeros(sets), np.zeros(sets), np.zeros(sets))
         self._plan = new_plan(layout, _FIRST_ROOM)
         self._lanes = _Lanes(
             work=_aligned_slots(_FIRST_ROOM),
@@ -152,7 +151,9 @@ def _run(
         cells, size = listed[variables + families :], block.sizes[shape]
         fragment = table_set = 0
         while fragment < size:
-            fragment, table_set = _fill_lanes(cells, families, block, first, size, fragment, table_set, lanes, sums)
+            fragment, table_set = _fill_lanes(
+                cells, families, block.weights[first : first + size], fragment, table_set, lanes, sums
+            )
             _forward(plan, lanes, sums.tables, report.mode == BEST)
             _score(root, lanes, sums, case_of[first:], scores)
             if report.mode in (COUNT, MARGINALS, COUNT_AND_DRAW):
@@ -168,23 +169,13 @@ def _run(
 
 @part
 def _fill_lanes(
-    cells: Words,
-    families: int,
-    block: Block,
-    first: int,
-    size: int,
-    fragment: int,
-    table_set: int,
-    lanes: _Lanes,
-    sums: _Sums,
+    cells: Words, families: int, weights: Floats, fragment: int, table_set: int, lanes: _Lanes, sums: _Sums
 ) -> tuple[int, int]:
     """Give each lane a job, from (fragment, table_set) on, and return the next. Idle lanes copy the first."""
-    stride = len(block.weights) // len(sums.impossible) if sums.weighs_sets else 0
     for lane in range(LANES):
         lanes.log_scale[lane] = 0.0
-        if fragment < size:
-            lanes.weights[lane] = block.weights[at(table_set * stride + first + fragment)]
-            lanes.case[lane], lanes.table_set[lane] = fragment, table_set
+        if fragment < len(weights):
+            lanes.weights[lane], lanes.case[lane], lanes.table_set[lane] = weights[fragment], fragment, table_set
             for family in range(families):
                 lanes.bases[at(family * LANES + lane)] = table_set * sums.span + cells[at(fragment * families + family)]
             table_set += 1

@@ -48,8 +48,8 @@ class _Scratch(NamedTuple):
 
 def distinct_rows(by_row: NDArray[np.generic]) -> tuple[Ints, Ints]:
     """One row of each kind in a C-ordered matrix, and for each row its kind."""
-    keys = pa.Array.from_buffers(pa.binary(by_row[0].nbytes), len(by_row), [None, pa.py_buffer(by_row)])
-    encoded = keys.dictionary_encode()
+    kind = pa.uint64() if by_row[0].nbytes == 8 else pa.binary(by_row[0].nbytes)
+    encoded = pa.Array.from_buffers(kind, len(by_row), [None, pa.py_buffer(by_row)]).dictionary_encode()
     kinds, one_of_each = encoded.indices.to_numpy(), np.empty(len(encoded.dictionary), dtype=np.int64)
     one_of_each[kinds] = np.arange(len(kinds))
     return one_of_each, kinds
@@ -68,7 +68,7 @@ def rows_of(states: Ints, codes: Codes | Words, weights: Floats) -> Rows:
         order = np.argsort(~is_light, kind="stable")
         narrow, weights = narrow.take(order, axis=1), weights[order]
     marks = np.zeros((is_light.sum(), 1 + (states[states <= _MOST_MARKED] - 1).sum() // 8), dtype=np.uint64)
-    _mark(states, narrow, weights, marks.view(np.uint8))
+    _mark(states, narrow, weights[: len(marks)].astype(np.uint8), marks.view(np.uint8))
     rows = Rows(weights.view(), marks, narrow.view())
     for array in rows:
         array.flags.writeable = False  # One compiled signature serves all rows.
@@ -90,14 +90,15 @@ def tally(rows: Rows, states: Ints, families: Ints, most_cells: int, counts: Flo
 
 
 @kernel
-def _mark(states: Ints, codes: Words, weights: Floats, marks: NDArray[np.uint8]) -> None:
+def _mark(states: Ints, codes: Words, weights: NDArray[np.uint8], marks: NDArray[np.uint8]) -> None:
+    spare = marks.shape[1] - 1  # It takes the first states' marks, and is never read.
     for start in range(0, len(marks), 64):  # So few rows stay in cache while each variable marks them.
-        first = 0
+        before = -1
         for variable, size in enumerate(states):
             for row in range(start, min(start + 64, len(marks)) if size <= _MOST_MARKED else 0):
-                code = signed(codes[variable, row])
-                marks[row, first + max(code - 1, 0)] += np.uint8(weights[row]) * (code > 0)
-            first += size - 1 if size <= _MOST_MARKED else 0
+                code = signed(codes[variable, at(row)])
+                marks[at(row), at(spare + (before + code - spare) * (code > 0))] = weights[at(row)]
+            before += size - 1 if size <= _MOST_MARKED else 0
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The fragments as they are kept between iterations, and one partition's E-step on them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -28,19 +28,6 @@ class Sampling(NamedTuple):
     seed: int
 
 
-class Resampling(NamedTuple):
-    """The Bayesian bootstrap: for each set of tables, every case gets an exponential weight."""
-
-    seeds: Sequence[tuple[int, int]]  # [set]
-    scale: float  # cases in a weight of 1
-
-    def of(self, block: Block, signature: float) -> Block:
-        """The same weights in each pass."""
-        salt, cases = int(np.float64(signature).view(np.uint64)), block.weights * self.scale
-        drawn = [np.random.default_rng([*seed, salt]).standard_gamma(cases) for seed in self.seeds]
-        return block._replace(weights=np.concatenate(drawn) / self.scale).frozen()
-
-
 def make_blocks(layout: Layout, most_cells: int, pieces: Iterator[bytes | memoryview]) -> Iterator[pa.RecordBatch]:
     def distinct() -> Iterator[Records]:
         merger = Merger(layout)
@@ -61,23 +48,16 @@ def make_blocks(layout: Layout, most_cells: int, pieces: Iterator[bytes | memory
     yield tallies(Tag.TOTAL, {(0, name): total for name, total in totals.items()})
 
 
-def expect(
-    layout: Layout,
-    sampling: Sampling | None,
-    resampling: Resampling | None,
-    blocks: Iterator[bytes | memoryview],
-    tables: Floats,
-) -> Floats:
+def expect(layout: Layout, sampling: Sampling | None, blocks: Iterator[bytes | memoryview], tables: Floats) -> Floats:
     """A row for each set of tables: signature, log-likelihood, expected counts and, with sampling, their noise."""
-    runner, signature = Runner(layout, tables, weighs_sets=resampling is not None), 0.0
+    runner, signature = Runner(layout, tables), 0.0
     halves = [Runner(layout, tables) for _ in range(2 if sampling else 0)]
     sampler = Sampler(layout, tables[0], _WIDEST) if sampling else None
     for data in (memoryview(block) for block in blocks):
         own, kind = np.frombuffer(data[:_HEADER_BYTES])
         signature += own
         if kind == _EXACT:
-            block = Block.from_bytes(data[_HEADER_BYTES:], layout)
-            runner.run(resampling.of(block, own) if resampling else block)
+            runner.run(Block.from_bytes(data[_HEADER_BYTES:], layout))
         elif sampler and sampling:
             _sample(sampler, records_in(np.frombuffer(data[_HEADER_BYTES:], np.uint64), layout), sampling, halves)
     columns = [np.full(len(tables), signature), runner.log_likelihood, runner.counts + sum(h.counts for h in halves)]

@@ -10,7 +10,7 @@ from bnspark.network import Floats
 
 _HOLD = 3  # Steps in a row that must look converged.
 _ROUNDING = 1e-14  # Of the objective, relative; and of a probability.
-_SLOWEST_PACE = 1e-4  # Slower directions are ridges, on which no point is better than another.
+SLOWEST_PACE = 1e-4  # Slower directions are ridges, on which no point is better than another.
 _REVIVED = 1e-6
 _STALL_PASSES, _STALL_GAIN = 20, 0.02
 
@@ -32,11 +32,6 @@ class Climb:
     @property
     def converged(self) -> bool:
         return self._held >= _HOLD
-
-    @property
-    def pace(self) -> float:
-        """The share of the way to the optimum that EM covers in a step, in its slowest direction."""
-        return max(self._curvature.slowest_pace, _SLOWEST_PACE)
 
     def gain(self, passes: int) -> float:
         """Of the objective, over so many of the latest passes."""
@@ -65,14 +60,16 @@ class Climb:
         informed = totals > 1e-6 * min(1.0, totals.max())
         change = (step.update - step.tables) * informed
         largest = np.abs(change).max()
-        is_certain = largest <= max(self._tolerance * _SLOWEST_PACE, _ROUNDING)  # Near enough at any pace.
-        by_pace = largest / self.pace
+        is_certain = largest <= max(self._tolerance * SLOWEST_PACE, _ROUNDING)  # Near enough at any pace.
+        by_pace = largest / max(self._curvature.slowest_pace, SLOWEST_PACE)
         self.distance = 0.0 if is_certain else max(by_pace, np.abs((self.proposal - step.tables) * informed).max())
         # A tiny probability that still grows moves too little to show in the distance, however far it has to go.
         growing = change > max(10 * self._tolerance, 1e-9) * step.tables
         # Along a curved ridge only the prior pulls, and with many cases its optimum is millions of steps away.
-        is_creeping = self._accelerate and self.pace == _SLOWEST_PACE and largest <= self._tolerance / 10
-        is_near = self.distance <= self._tolerance or (is_creeping and self.gain(_STALL_PASSES) < _STALL_GAIN)
+        is_creeping = self._curvature.slowest_pace < SLOWEST_PACE and largest <= self._tolerance / 10
+        is_near = self.distance <= self._tolerance or (
+            is_creeping and self._accelerate and self.gain(_STALL_PASSES) < _STALL_GAIN
+        )
         self._held = self._held + (_HOLD if is_certain else 1) if is_near and not growing.any() else 0
         if is_near and self._is_leap and (stuck := growing & (step.update < _REVIVED) & (self._prior.added == 0)).any():
             revived = self._prior.rows.normalised(np.where(stuck, _REVIVED, step.update))

@@ -61,14 +61,12 @@ class Evidence:
     sampled: float  # the weight of the fragments that are too large for exact inference
     sampling: blocks.Sampling | None  # None where there are none
 
-    def expect(self, tables: Floats, title: str, resampling: blocks.Resampling | None = None) -> list[Statistics]:
+    def expect(self, tables: Floats, title: str) -> list[Statistics]:
         """The E-step for tables of shape [set, cell], in one pass over the fragments."""
         cells = len(self.counts)
         sums = np.zeros((len(tables), 2 + cells))
         if self.fragments:
-            sums = self.engine.reduce(
-                title, partial(blocks.expect, self.cutting.layout, self.sampling, resampling), tables
-            )
+            sums = self.engine.reduce(title, partial(blocks.expect, self.cutting.layout, self.sampling), tables)
             _check_signature(sums[0, 0] if sums.size else 0.0, self.signature)
         return [
             Statistics(

@@ -29,7 +29,6 @@ class Strategy:
     textbook: bool
     unnamed: Sequence[str]  # hidden variables whose states are only numbers
     keeps_labels: bool = False  # one start, from tables that give hidden states their meaning
-    examines: bool = False  # whether to look for tables that are left open, whatever the starts
 
 
 @dataclass(frozen=True)
@@ -104,9 +103,8 @@ def fit_tables(
 def _race(network: Network, race: Race, supply: Iterator[Floats], strategy: Strategy) -> Search:
     climbs, is_automatic = _climb(network, race, supply, strategy)
     (best, *_), unidentified = (tied := race.tied(climbs)), None
-    suspect = rarely_whole(race.evidence, race.prior)
-    if (is_automatic or strategy.examines) and suspect.any() and best.converged:
-        is_open = open_tables(race, best.step, suspect, strategy.seed)
+    if is_automatic and best.converged:
+        is_open = open_tables(race, best.step, rarely_whole(race.evidence, race.prior), strategy.seed)
         unidentified = None if is_open is None else [network.names[place] for place in np.flatnonzero(is_open)]
     tried = {"tried": len(climbs), "agreed": len(tied), "objectives": [float(climb.trace[-1]) for climb in climbs]}
     return Search(best.step.counts, race.trace, best.converged, tried, unidentified)

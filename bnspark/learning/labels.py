@@ -21,23 +21,18 @@ def anchored(network: Network, prior: Prior, step: Step, hidden: Sequence[str]) 
     None if no exchange suits them better.
     """
     guide = prior.added + _HINT * prior.given * (prior.has_given & prior.learned)
-    source = suiting(network, prior, step, hidden, guide)
+    fixed_logs = np.log(np.maximum(prior.given, _FLOOR)) * ~prior.learned
+    source = np.arange(len(guide))
+    for name in hidden:
+        logs, counts = np.log(np.maximum(step.update[source], _FLOOR)), step.counts[source]
+        suits = sum(  # [state now, state that it would become]
+            logs[cells] @ guide[cells].T + counts[cells] @ fixed_logs[cells].T
+            for cells in _cells_by_state(network, prior.rows, name)
+        )
+        source = source[_reordering(network, prior.rows, name, best_order(np.asarray(suits)))]
     if (source == np.arange(len(source))).all():
         return None
     return np.where(prior.learned, 0.99 * step.update[source] + 0.01 * prior.rows.uniform, prior.given)
-
-
-def suiting(network: Network, prior: Prior, step: Step, hidden: Sequence[str], guide: Floats) -> Ints:
-    """The cell that each should take its value from, so that the step suits a guide's counts and the fixed tables."""
-    rows, counts, source = prior.rows, step.counts, np.arange(len(guide))
-    logs, fixed_logs = np.log(np.maximum(step.update, _FLOOR)), np.log(np.maximum(prior.given, _FLOOR)) * ~prior.learned
-    for name in hidden:
-        suits = sum(  # [state now, state that it would become]
-            logs[source[cells]] @ guide[cells].T + counts[source[cells]] @ fixed_logs[cells].T
-            for cells in _cells_by_state(network, rows, name)
-        )
-        source = source[_reordering(network, rows, name, best_order(np.asarray(suits)))]
-    return source
 
 
 def by_falling_share(network: Network, rows: Rows, counts: Floats, hidden: Sequence[str]) -> Ints:

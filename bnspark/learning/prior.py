@@ -19,7 +19,7 @@ class Prior:
     def __init__(self, network: Network, virtual: list[Floats], estimate: Estimate, fixed: Collection[str]) -> None:
         self.rows = rows = Rows(network)
         self.learned = rows.spread([name not in fixed for name in network.names]).astype(bool)
-        self.given = rows.joined((variable.table for variable in network), rows.uniform)
+        self.given = rows.joined(network, "table", rows.uniform)
         self.has_given = rows.spread([variable.table is not None for variable in network]).astype(bool)
         self.virtual: Floats = np.concatenate([each.ravel() for each in virtual]) * self.learned * (estimate != "ml")
         self.added: Floats = np.where(self.learned, self.virtual - (estimate == "mode"), 0.0)

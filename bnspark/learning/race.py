@@ -98,8 +98,8 @@ class Race:
         return 1e-4 + abs(objective) * max(1e-10, self.tolerance**2 / 10)
 
     def _is_hopeless(self, climb: Climb, leader: Climb) -> bool:
-        behind, hope = _objective(leader) - _objective(climb), _OPTIMISM * climb.gain(_PATIENCE)
-        return self.accelerate and behind > hope + self._margin(_objective(leader))
+        hope = _OPTIMISM * climb.gain(_PATIENCE) + self._margin(_objective(leader))
+        return self.accelerate and _objective(leader) > _objective(climb) + hope if np.isfinite(hope) else False
 
 
 def _objective(climb: Climb) -> float:

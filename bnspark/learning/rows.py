@@ -1,7 +1,5 @@
 """All of a network's tables as one vector of cells, and arithmetic on its rows."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -20,7 +18,7 @@ class Rows:
 
     def totals(self, cells: Floats) -> Floats:
         """For each cell, the sum of its row."""
-        return np.repeat(np.add.reduceat(cells, self._row_starts), self._row_widths)
+        return np.repeat(np.add.reduceat(cells, self._row_starts, axis=-1), self._row_widths, axis=-1)
 
     def normalised(self, cells: Floats) -> Floats:
         """Rows that sum to 1; a row of zeros becomes uniform."""
@@ -47,7 +45,17 @@ class Rows:
         """Views of each variable's part of [set, cell]."""
         return np.split(sets, self._table_starts[1:], axis=1)
 
-    def joined(self, tables: Iterable[Floats | None], default: Floats) -> Floats:
-        """One vector of the tables given, and of the default's cells where a table is None."""
-        pairs = zip(tables, self.split(default), strict=True)
-        return np.concatenate([(usual if table is None else table).ravel() for table, usual in pairs])
+    def joined(self, network: Network, kind: str, default: Floats | None = None) -> Floats:
+        """One of the variables' arrays as a vector, with the default's cells, or zeros, where it is None."""
+        pairs = zip(network, self.split(np.zeros_like(self.uniform) if default is None else default), strict=True)
+        return np.concatenate(
+            [(usual if (own := getattr(each, kind)) is None else own).ravel() for each, usual in pairs]
+        )
+
+    def sets(self, network: Network, kind: str, default: Floats) -> Floats:
+        """The variables' deviations or alternatives as [set, cell]."""
+        own = [getattr(each, kind) for each in network]
+        sets = np.tile(default, (max((len(each) for each in own if each is not None), default=0), 1))
+        for columns, given in zip(self.columns(sets), own, strict=True):
+            columns[:] = columns if given is None else given
+        return sets

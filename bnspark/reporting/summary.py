@@ -90,9 +90,8 @@ def _of_the_search(run: Mapping[str, Any]) -> Iterator[Remark]:
     if tried > 1:
         advice = "; a better one may exist, so raise --restarts" if agreed == 1 else ""
         yield Remark(f"Starts: {agreed} of {tried} reached the best optimum{advice}", is_warning=agreed == 1)
-    if unsettled := run.get("intervals", {}).get("unsettled"):
-        text = f"Intervals are rough: {unsettled} of their {run['intervals']['draws']} draws did not converge"
-        yield Remark(text, is_warning=True)
+    if not run.get("intervals", {}).get("settled", True):
+        yield Remark("Some intervals may be too narrow: their search stopped at its limit", is_warning=True)
 
 
 def _preview(run: Mapping[str, Any]) -> Iterator[str]:

@@ -76,6 +76,12 @@ def test_a_raw_table_needs_no_preparation():
     assert (found["left_out"], found["variables"]["Cabin"]["depends_on"][0]) == (["Name", "Ticket"], "Pclass")
 
 
+def test_a_state_that_comes_late_counts_like_any_other():
+    late = np.arange(1_200_000) >= 1_199_900
+    found = bnspark.diagnose(pa.table({"A": late * 1, "B": pa.array(np.ones(len(late)), mask=late)}))
+    assert found["variables"]["B"]["dependences"][0]["most"] == {"state": "1", "missing": 1}
+
+
 def test_odd_columns():
     cases = pa.table({"A": [None, None, None], "B": [[1], [2], [3]], "C": ["x", "-1", "y"]})
     found = bnspark.diagnose(cases, missing="C=-1")

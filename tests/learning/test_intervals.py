@@ -8,8 +8,10 @@ import pytest
 from scipy.stats import beta
 
 import bnspark
+from bnspark.inference.layout import tables_of
+from bnspark.learning.rows import Rows
 from tests.support.cases import network, table
-from tests.support.oracle import as_table, grid, random_codes
+from tests.support.oracle import as_table, enumerated, grid, random_codes, random_network
 from tests.support.public import ROOT
 
 GRASS = bnspark.load(ROOT / "conf" / "wet-grass.toml")
@@ -25,7 +27,7 @@ def test_complete_cases_have_dirichlet_posteriors(tmp_path):
     result = bnspark.fit("[T1][T2|T1]", cases, intervals=True, out=tmp_path)
     stored = json.loads((tmp_path / "model.json").read_text())["variables"][1]
     assert [stored["lower"][0][0], stored["upper"][0][0]] == pytest.approx(beta.ppf(TAILS, 33, 21))
-    assert "draws" not in stored
+    assert "deviations" not in stored
     assert "0.6111 ({:.4f} to {:.4f})".format(*beta.ppf(TAILS, 33, 21)) in bnspark.show(result)
     answer = bnspark.query(tmp_path, "T2", given="T1=b")["interval"]["T2"]
     assert answer["a"] == pytest.approx(beta.ppf(TAILS, 18, 32), abs=0.012)
@@ -56,10 +58,10 @@ def test_expected_counts_do_not_pass_for_observed_ones():
     """B is independent of A, so the 99,000 cases without A tell nothing of it, and all there is to know of B."""
     cases = pa.table({"A": [0, 0, 1, 1, None, None], "B": [0, 1] * 3, "n": [250] * 4 + [49_500] * 2})
     result = bnspark.fit("[A][B|A]", cases, frequency_weight="n", intervals=True)
-    assert np.ptp(ends(result, "A")[:, 0, 0]) == pytest.approx(2 * 1.96 * 0.5 / 1_000**0.5, rel=0.2)
+    assert np.ptp(ends(result, "A")[:, 0, 0]) == pytest.approx(2 * 1.96 * 0.5 / 1_000**0.5, rel=0.02)
     for model in (result, bnspark.formats.decode(bnspark.formats.encode(result.model, ".json"), ".json")):
         width = np.ptp(bnspark.query(model, "B")["interval"]["B"]["0"])
-        assert width == pytest.approx(2 * 1.96 * 0.5 / 100_000**0.5, rel=0.2)
+        assert width == pytest.approx(2 * 1.96 * 0.5 / 100_000**0.5, rel=0.02)
 
 
 @pytest.mark.parametrize("cases", [1e3, 1e6, 1e8])
@@ -80,18 +82,18 @@ def test_so_does_a_row_that_is_never_seen_in_a_table_that_is():
     assert widths[1].min() > 0.3
 
 
-def test_hidden_classes_keep_their_labels_in_every_draw():
+def test_hidden_classes_that_are_identified_get_narrow_ones():
     items = ({"name": x, "states": [0, 1], "parents": ["H"], "table": [[0.9, 0.1], [0.2, 0.8]]} for x in "ABCD")
     truth = network({"name": "H", "states": ["one", "two"], "table": [[0.5, 0.5]]}, *items)
     result = bnspark.fit(truth, bnspark.sample(truth, 2_000), hidden="H", intervals=True)
     assert max(np.ptp(ends(result, name), axis=0).max() for name in "HABCD") < 0.08
 
 
-@pytest.mark.parametrize(("missing", "data_sets"), [(0.0, 200), (0.5, 50)])
-def test_they_cover_the_truth(missing, data_sets):
-    """The benchmarks do this on larger networks, with 200 data sets each."""
+@pytest.mark.parametrize("missing", [0.0, 0.5])
+def test_they_cover_the_truth(missing):
+    """The benchmarks do this on larger networks too."""
     covered = []
-    for seed in range(data_sets):
+    for seed in range(200):
         cases = as_table(GRASS, random_codes(GRASS, np.random.default_rng(seed), 1_000, missing))
         for each in bnspark.fit(GRASS, cases, intervals=True).model:
             truth = GRASS[each.name].table
@@ -101,11 +103,48 @@ def test_they_cover_the_truth(missing, data_sets):
     assert 0.92 <= np.mean(covered) <= 0.98
 
 
+def test_where_being_missing_depends_on_a_child_the_variance_is_that_of_the_other_factorisation():
+    """Y is always seen, and X in 90% or 10% of cases by Y. Then P(x) = sum of P(y) P(x given y), all binomial."""
+    cases = pa.table({"X": [0, 1, None] * 2, "Y": [0, 0, 0, 1, 1, 1], "n": [36e3, 9e3, 5e3, 1.5e3, 3.5e3, 45e3]})
+    variance = 0.25 * 0.2 * 0.8 / 45e3 + 0.25 * 0.7 * 0.3 / 5e3 + (0.7 - 0.2) ** 2 * 0.25 / 1e5
+    result = bnspark.fit("[X][Y|X]", cases, frequency_weight="n", intervals=True)
+    assert np.ptp(ends(result, "X")[:, 0, 1]) == pytest.approx(2 * 1.96 * variance**0.5, rel=0.005)
+
+
+@pytest.mark.parametrize(("seed", "draws"), [(seed, draws) for seed in range(4) for draws in (1_000, 40)])
+def test_widths_are_those_of_the_hessian_by_enumeration(seed, draws, monkeypatch):
+    monkeypatch.setattr("bnspark.learning.intervals._DRAWS", draws)
+    random = np.random.default_rng(seed)
+    while not 40 < len(tables_of(truth := random_network(random, 5, False, [2, 3]))) < 70:
+        pass
+    codes = random_codes(truth, random, 60, 0.4)
+    weights = random.integers(1, 10, 60) * 1e3
+    model = bnspark.fit(
+        truth, as_table(truth, codes).append_column("n", [weights]), frequency_weight="n", intervals=True, tol=1e-8
+    ).model
+    rows, tables = Rows(model), tables_of(model)
+
+    def gradient(logs):
+        shifted = rows.normalised(tables * np.exp(logs))
+        moved = model.with_variables(v.with_table(t) for v, t in zip(model, rows.split(shifted), strict=True))
+        counts = 1 + np.concatenate([each.ravel() for each in enumerated(moved, codes, weights)[0].values()])
+        return counts - shifted * rows.totals(counts)
+
+    steps, here = 1e-6 * np.eye(len(tables)), gradient(0)
+    covariance = np.linalg.pinv(np.array([(here - gradient(step)) / 1e-6 for step in steps]), 1e-8)
+    slopes = np.array([(rows.normalised(tables * np.exp(step)) - tables) / 1e-6 for step in steps])
+    errors = np.sqrt(np.diag(slopes.T @ covariance @ slopes))
+    is_normal = errors < np.minimum(tables, 1 - tables) / 10
+    widths = rows.joined(model, "upper") - rows.joined(model, "lower")
+    assert is_normal.sum() > 10
+    assert widths[is_normal] == pytest.approx(2 * 1.96 * errors[is_normal], rel=0.05 if draws > 100 else 0.3)
+
+
 def test_new_tables_never_keep_old_intervals():
     cases = bnspark.sample(GRASS, 300, missing_rate=0.2)
     first = bnspark.fit(GRASS, cases, intervals=True)
     for later in (bnspark.fit(first, cases), bnspark.update(first, cases, batch_id="more")):
-        assert all(each.lower is each.upper is each.draws is None for each in later.model)
+        assert all(each.lower is each.upper is each.deviations is None for each in later.model)
 
 
 def test_sampled_cases_are_refused():

@@ -36,7 +36,7 @@ def test_a_vote_alone_gets_manskis_bounds(options, tmp_path):
     assert "cannot tell" in str(result)
     answer = bnspark.query(tmp_path, "Vote")
     assert answer["range"]["Vote"]["Red"] == pytest.approx([0.2, 0.7], abs=0.01)
-    assert answer["interval"]["Vote"]["Red"] == pytest.approx([0.2, 0.7], abs=0.06)
+    assert answer["interval"]["Vote"]["Red"][0] < 0.21 < 0.69 < answer["interval"]["Vote"]["Red"][1]
     with pytest.raises(bnspark.InputError, match="not identified"):
         bnspark.update(result, SILENT, batch_id="more")
 
