@@ -11,7 +11,7 @@ demo: java $(VENV)/.spark
 	@$(BIN)/bnspark show build/demo/model --beside conf/wet-grass.toml
 
 test: java $(VENV)/.dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadgroup
 
 cluster-test: java $(VENV)/.dev
 	$(BIN)/pytest -q tests/cluster -k "$(ONLY)"

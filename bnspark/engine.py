@@ -91,7 +91,10 @@ class Sums:
         return _summed(self._indexes[chosen], self._amounts[chosen])
 
     def total(self, name: str) -> float:
-        return self.by_text(Tag.TOTAL).get((0, name), 0.0)
+        return self.totals().get(name, 0.0)
+
+    def totals(self) -> dict[str, float]:
+        return {name: total for (_, name), total in self.by_text(Tag.TOTAL).items()}
 
     def by_text(self, tag: Tag) -> dict[tuple[int, str], float]:
         totals: dict[tuple[int, str], float] = defaultdict(float)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bnspark.analysis.mixture import Applied, Member
+from bnspark.analysis.mixture import Applied, Member, likeliest
 from bnspark.cases.findings import judge
 from bnspark.engine import Engine, Sums, Tag, amounts, sparse_amounts, tallies
 from bnspark.network import Floats, Network
@@ -41,7 +41,7 @@ def criteria(log_likelihood: float | None, parameters: int, cases: float) -> dic
 
 def figures(folds: Sequence[Sums], network: Network, parameters: int, target: str | None) -> dict[str, Any]:
     sums = Sums(pa.concat_tables(each.table for each in folds))
-    totals = {name: total for (_, name), total in sums.by_text(Tag.TOTAL).items()}
+    totals = sums.totals()
     scale = totals["weight"] / totals["squared weight"]
     log_likelihood = None if totals.get("impossible") else scale * totals.get("log-likelihood", 0)
     found = criteria(log_likelihood, parameters, scale * totals["weight"])
@@ -67,7 +67,7 @@ def _score(member: Member, target: str | None, batches: Iterator[pa.RecordBatch]
 
 def _tally_target(truth: Any, posterior: Floats, weights: Floats) -> Iterator[pa.RecordBatch]:
     states, confidence = posterior.shape[1], posterior.max(axis=1)
-    predicted = (posterior >= confidence[:, None] - 1e-12).argmax(axis=1)
+    predicted = likeliest(posterior)
     yield sparse_amounts(Tag.CONFUSION, truth * states + predicted, weights)
     of_truth = posterior[np.arange(len(truth)), truth].clip(_LEAST)
     yield tallies(Tag.TOTAL, {(0, "log-loss"): -(weights * np.log(of_truth)).sum()})

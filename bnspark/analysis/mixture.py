@@ -11,7 +11,7 @@ import pyarrow as pa
 from bnspark.cases.batches import batch_rows, positional
 from bnspark.cases.encode import Encoder, Reading
 from bnspark.inference.answers import Answerer
-from bnspark.inference.layout import MISSING, Codes, layout_of, tables_of
+from bnspark.inference.layout import MISSING, Codes, Ints, layout_of, tables_of
 from bnspark.inference.pack import FragmentTooLargeError
 from bnspark.network import Floats, Network
 
@@ -77,6 +77,11 @@ def averaged(members: Sequence[Applied], log_priors: Floats, target: str) -> Flo
     logs += log_priors[:, None]
     with np.errstate(invalid="ignore"):
         return np.einsum("mc,mcs->cs", np.exp(logs - np.logaddexp.reduce(logs)), posteriors)  # type: ignore[no-any-return]
+
+
+def likeliest(posterior: Floats) -> Ints:
+    """For each case. Rounding must not decide between states that tie: the first of them wins."""
+    return (posterior >= posterior.max(axis=1, keepdims=True) - 1e-12).argmax(axis=1)  # type: ignore[no-any-return]
 
 
 def _aligned(members: Sequence[Applied], target: str) -> Iterator[tuple[Floats, Floats]]:

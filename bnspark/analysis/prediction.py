@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bnspark.analysis.mixture import Applied, Member, averaged
+from bnspark.analysis.mixture import Applied, Member, averaged, likeliest
 from bnspark.cases.filling import filled, plain_type, values_for
 from bnspark.engine import Tag, tallies
 from bnspark.inference.layout import MISSING, Codes
@@ -116,8 +116,7 @@ class Predictor:
 
 def _posterior_columns(states: Sequence[str], posterior: Floats) -> list[pa.Array]:
     names, is_null = pa.array(states, pa.string()), np.isnan(posterior[:, 0])
-    # Rounding must not decide between states that tie: the first of them wins.
-    best = np.where(is_null, MISSING, (posterior >= posterior.max(axis=1, keepdims=True) - 1e-12).argmax(axis=1))
+    best = np.where(is_null, MISSING, likeliest(posterior))
     known = posterior[~is_null]
     offsets = pa.array(np.append(0, np.cumsum(~is_null)) * len(states), pa.int32(), mask=np.append(is_null, False))
     keys = names.take(np.tile(np.arange(len(states), dtype=np.int32), len(known)))

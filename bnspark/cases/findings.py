@@ -41,7 +41,7 @@ def judge(sums: Sums, reading: Reading, headers: Sequence[Header]) -> Findings:
     unknown = values_by_place(sums)
     if unknown and not reading.unknown_is_missing:
         raise unknown_values_error(reading, unknown, is_partial=False)
-    totals = {name: total for (_, name), total in sums.by_text(Tag.TOTAL).items()}
+    totals = sums.totals()
     if not totals.get("cases"):
         raise no_cases(reading, headers)
     return Findings(

@@ -54,7 +54,8 @@ class Output:
         message = str(error) if is_ours else f"{type(error).__name__}: {str(error).strip()}".partition("\n")[0]
         with suppress(InputError, ValueError), uris.locked(self.folder):
             # A later attempt, or the publication of this one's model, has the last word.
-            if json.loads(self._read(RUN_FILE) or "{}").get("status") == "running" and self._is_latest():
+            latest = json.loads(self._read(RUN_FILE) or "{}")
+            if (latest.get("status"), latest.get("run_id")) == ("running", self.record["run_id"]):
                 failure = {"status": "failed", "message": uris.redacted(message), "ended": _now()}
                 self._write_record(self.record | failure)
 
@@ -95,9 +96,6 @@ class Output:
         is_twin = run.get("fingerprint") is not None and theirs.get("fingerprint") == run["fingerprint"]
         if not (is_twin or (replaces_older and theirs.get("started", "") < self.record["started"])):
             raise RefusedError(f"another run wrote a model to {uris.shown(self.folder or '')} during this one.")
-
-    def _is_latest(self) -> bool:
-        return self.record["run_id"].encode() in (self._read(RUN_FILE) or b"")
 
     def _file(self, name: str) -> str:
         return uris.child(self.folder or "", name)

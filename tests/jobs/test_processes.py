@@ -13,7 +13,7 @@ import pytest
 import bnspark
 from tests.support.cases import assert_same_tables, write
 from tests.support.processes import REQUIRED, await_text, built_wheel, call, environment
-from tests.support.public import ROOT
+from tests.support.public import ROOT, public
 
 GRASS = ROOT / "conf" / "wet-grass.toml"
 
@@ -100,17 +100,25 @@ def test_the_remedy_is_named_where_java_is_absent(cases, tmp_path):
         assert (done.returncode, "Install Java 17" in done.stderr) == (2, True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/using.md", "docs/structure.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/using.md", "docs/structure.md", "docs/tutorial.md"])
 def test_the_examples_run(tmp_path, page):
     for folder in ("conf", "jobs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
+    if page == "docs/tutorial.md":
+        shutil.copy(public("cases/election.csv"), tmp_path)
+    printed = ""
     for language, code in blocks:
         runnable = re.sub(r"(?m)^(pip|make) .*", "", code)  # These install, and one of them runs this test.
         done = call(*(["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]), runnable, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
-    if page == "README.md":
+        printed += done.stdout
+    for quoted in re.findall(r"```text\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+        assert set(quoted.splitlines()) <= set(printed.splitlines())
+    if page == "docs/tutorial.md":
+        assert "VOTE3 (35.0%)" in (tmp_path / "vote" / "report.html").read_text("utf-8")
+    elif page == "README.md":
         assert_same_tables(bnspark.load(tmp_path / "model"), bnspark.load(GRASS), 0.02)
     elif page == "docs/structure.md":
         assert "0 edits" in done.stdout

@@ -11,6 +11,7 @@ from bnspark.spark.session import is_connect
 from bnspark.store import uris
 from tests.learning.test_em import GATE
 from tests.support.cases import assert_same_tables, table, write
+from tests.support.missing import POLL, backup_test, exit_poll
 from tests.support.oracle import as_table, enumerated, random_codes, random_network
 
 REQUIRED = {"scan": "spark", "iterate": "spark"}
@@ -97,3 +98,16 @@ def test_a_search_that_counts_on_the_executors_finds_the_local_graph(spark):
     frame = spark.createDataFrame(cases.to_pylist(), "A string, B string, Or string, Copy string")
     on_spark, local = bnspark.structure(frame, restarts=0, **REQUIRED), bnspark.structure(cases, restarts=0)
     assert on_spark.run["arcs"] == local.run["arcs"]
+
+
+def test_diagnose_gives_the_same_as_without_spark(spark, tmp_path):
+    path = str(write(tmp_path / "cases.parquet", backup_test(3_000)))
+    assert bnspark.diagnose(spark.read.parquet(path)) == bnspark.diagnose(path, engine="local")
+
+
+def test_intervals_and_indicators_give_the_same_on_the_required_path(spark, tmp_path):
+    path = write(tmp_path / "cases.parquet", exit_poll(3_000))
+    options = {"informative_missing": "Vote=Paper", "intervals": True}
+    there = bnspark.fit(POLL, path, scan="spark", iterate="spark", **options).model
+    for variable in bnspark.fit(POLL, path, engine="local", **options).model:
+        assert there[variable.name].lower == pytest.approx(variable.lower, abs=1e-7)
