@@ -1,5 +1,6 @@
 """What users hold: a model, and the result of the run that made it."""
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -17,6 +18,8 @@ from bnspark.store import uris
 
 if TYPE_CHECKING:
     from bnspark.analysis.queries import Asker
+
+log = logging.getLogger(__name__)
 
 Given = Mapping[str, Any] | None
 Names = str | Collection[str]
@@ -86,6 +89,8 @@ class Model(Network):
     def save(self, path: uris.Location) -> None:
         """Write the model, in one step, in the format that the extension gives."""
         uris.write_bytes(path, formats.encode(self, uris.shown(path)))
+        if self.settings.get("indicators") and ".json" not in uris.shown(path).lower()[-8:]:
+            log.warning("In this format an indicator is an ordinary variable, and no range is kept. JSON keeps both.")
 
     def __str__(self) -> str:
         return text.tables(self, self.names)

@@ -24,7 +24,7 @@ ROW_SUM_TOLERANCE = 0.0101  # Admits probabilities rounded to two places, such a
 
 INDICATOR_STATES = ("no", "yes")  # Of a variable that says whether another is missing.
 
-_ARRAYS = ("table", "counts", "prior", "lower", "upper", "deviations", "alternatives")
+_ARRAYS = ("table", "counts", "prior", "lower", "upper", "centre", "deviations", "alternatives")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +37,8 @@ class Variable:
     `position` is the node's centre in a drawing whose y axis points down.
 
     `lower` and `upper` bound each probability's 95% interval. `deviations` are draws of how far the logs of the
-    probabilities may be off, and `alternatives` are tables that fit the cases as well. Both have a whole table in each
-    row, and the same row of every variable belongs together.
+    probabilities may be from those of `centre`, and `alternatives` are tables that fit the cases as well. Both have a
+    whole table in each row, and the same row of every variable belongs together.
     """
 
     name: str
@@ -52,12 +52,14 @@ class Variable:
     bounds: tuple[float, ...] | None = None
     lower: Floats | None = None
     upper: Floats | None = None
+    centre: Floats | None = None
     deviations: Floats | None = None
     alternatives: Floats | None = None
 
     def with_table(self, table: Floats | None, counts: Floats | None = None) -> "Variable":
         """Without what was known of the uncertainty of the table before."""
-        return replace(self, table=table, counts=counts, lower=None, upper=None, deviations=None, alternatives=None)
+        arrays: dict[str, Any] = dict.fromkeys(_ARRAYS) | {"table": table, "counts": counts, "prior": self.prior}
+        return replace(self, **arrays)
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,8 +36,8 @@ def _interval(network: Network, rows: Rows, answer: Callable[[Floats], Floats], 
     tables, lower, upper, counts, prior = (
         rows.joined(network, k) for k in ("table", "lower", "upper", "counts", "prior")
     )
-    shapes, varies = counts + proper(prior), rows.totals(upper - lower) > 0
-    centre = np.where(varies, rows.normalised(shapes), tables)
+    shapes, varies = counts + proper(prior, counts), rows.totals(upper - lower) > 0
+    centre = rows.joined(network, "centre", np.where(varies, rows.normalised(shapes), tables))
     mean = answer(centre)
 
     def variance(deviations: Iterable[Floats]) -> Floats:
@@ -47,7 +47,11 @@ def _interval(network: Network, rows: Rows, answer: Callable[[Floats], Floats], 
     is_counted = varies * rows.spread([each.deviations is None for each in network])
     spread = variance(rows.sets(network, "deviations", 0 * tables)) + variance(_dirichlet(shapes, is_counted, seed))
     ends = beta_interval(mean, mean * (1 - mean) / spread.clip(1e-300))
-    return np.where(spread > 1e-20 * mean, ends, mean)
+    ends = np.where(spread > 1e-20 * mean, ends, mean)
+    with suppress(ImpossibleError):  # The answer may be certain if the empty cells are zero.
+        barest = answer(rows.normalised(centre * ((lower > 0) | (counts >= 1) | (rows.totals(lower) == 0))))
+        ends = np.where([barest == 0, barest > 1 - 1e-15], [[0], [1]], ends)
+    return ends
 
 
 def _dirichlet(shapes: Floats, is_counted: Floats, seed: int) -> Iterator[Floats]:

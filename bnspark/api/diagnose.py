@@ -1,6 +1,5 @@
 """`diagnose`: say how the data is missing."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -46,21 +45,23 @@ def diagnose(cases: Any = None, network: ModelLike | None = None, **options: Any
     with engine_for(cases, origin_of(given, settings, of_fit), of_fit) as engine:
         names = names_in_use(engine.headers, given, chosen)
         unfit = unfit_among(names, engine.headers)
-        bare, settings = unjoined(_some([name for name in names if name not in unfit], names), given, of_fit)
+        if len(unfit) == len(names):
+            raise InputError(f"no column holds states or numbers: {listing(names)}.")
+        bare, settings = unjoined([name for name in names if name not in unfit], given, of_fit)
         bare = with_bins(engine, bare, settings, of_fit, bin_counts(bare, settings, of_fit))
         bare, reading, gaps = _counted(engine, bare, settings, of_fit)
         found = diagnosis(bare, gaps, partial(count_given, engine, reading), chosen.false_alarm_rate)
-    return found | {"left_out": [name for name in names if name not in bare.index]}
+    return found | {"left_out": unfit, "presence_only": [bare.names[place] for place in reading.opaque]}
 
 
 def _counted(engine: Engine, bare: Network, settings: Settings, options: FitOptions) -> tuple[Network, Reading, Gaps]:
     """The first batches usually hold all states. Only if another turns up are all the cases read for them."""
 
     def counted(batches: int | None) -> tuple[Network, Reading, Gaps]:
-        network = _with_any_states(engine, bare, settings, options, batches)
+        network, opaque = _with_any_states(engine, bare, settings, options, batches)
         if len(network) * sum(len(each.states) for each in network) > _MOST_COUNTS:
             raise InputError(f"variables x states is over the limit of {_MOST_COUNTS:,}. Use --columns.")
-        reading = reading_for(engine.headers, network, settings, options)
+        reading = replace(reading_for(engine.headers, network, settings, options), opaque=opaque)
         return network, reading, count_gaps(engine, reading)
 
     with suppress(UnknownValueError):
@@ -71,23 +72,16 @@ def _counted(engine: Engine, bare: Network, settings: Settings, options: FitOpti
 
 def _with_any_states(
     engine: Engine, network: Network, settings: Settings, options: FitOptions, batches: int | None
-) -> Network:
-    """Unlike a fit, this takes a raw table: it bins many numbers, and leaves out a column of many texts."""
-    reading, changed, bins = reading_for(engine.headers, network, settings, options), [], {}
+) -> tuple[Network, list[int]]:
+    """Unlike a fit, this takes a raw table. It bins many numbers, and of many texts notes only which are there."""
+    reading, changed, bins, opaque = reading_for(engine.headers, network, settings, options), [], {}, []
     for place, texts in distinct_values(engine, reading, _MOST_TEXTS, batches).items():
         variable, vocabulary = network.variables[place], reading.vocabularies[place]
         values = [text for text in texts if vocabulary.code(text) == UNKNOWN]
         if len(values) > _MOST_NUMBERS and np.isfinite(numbers_in(pa.array(values))).all():
             bins[variable.name] = _BINS
-        elif len(texts) <= _MOST_TEXTS:
-            changed.append(replace(variable, states=vocabulary.states_among(texts) or ("never seen",)))
-    network = with_bins(engine, network.with_variables(changed), settings, options, bins)
-    return Network(
-        tuple(map(network.__getitem__, _some([each.name for each in network if each.states], network.names)))
-    )
-
-
-def _some(kept: list[str], names: Sequence[str]) -> list[str]:
-    if not kept:
-        raise InputError(f"no column holds states or numbers: {listing(names)}.")
-    return kept
+            continue
+        opaque += [place] if len(texts) > _MOST_TEXTS else []
+        states = () if place in opaque else vocabulary.states_among(texts)
+        changed.append(replace(variable, states=states or ("any value",)))
+    return with_bins(engine, network.with_variables(changed), settings, options, bins), opaque

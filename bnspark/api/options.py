@@ -75,7 +75,9 @@ class PassOptions(CaseOptions):
     frequency_weight: str | None = _option(None, "How many cases each row stands for.", "COLUMN")
     sampling_weight: str | None = _option(None, "Survey weights, rescaled to the effective sample size.", "COLUMN")
     scan: Literal["auto", "spark", "arrow"] = _option("auto", "Who decodes the files: Spark, or pyarrow in its tasks.")
-    iterate: Literal["auto", "spark", "driver"] = _option("auto", "Where the fragments stay while EM iterates.")
+    iterate: Literal["auto", "spark", "driver"] = _option(
+        "auto", "Where EM iterates: on the executors, or on the driver."
+    )
     seed: int = _option(0, "Seeds random starts, samplers and folds.", "S", ge=0)
 
 
@@ -112,12 +114,17 @@ class EstimateOptions(BinOptions):
     restarts: int | None = _option(None, "How many starts in all. By default, as the cases need.", "R", ge=0, le=10_000)
 
 
-class FitOptions(EstimateOptions, LearningOptions):
+class FreshOptions(EstimateOptions, LearningOptions):
+    """Of the commands that learn all tables from the cases given."""
+
+    intervals: bool = _option(False, "Add a 95% interval to each probability.")
+
+
+class FitOptions(FreshOptions):
     init: Literal["auto", "uniform", "random", "network"] = _option("auto", "The first start.")
     informative_missing: Texts | dict[str, Texts] = _option(
         [], "Whether X is missing depends on X itself, or on the variables given.", "X[=P1:P2]"
     )
-    intervals: bool = _option(False, "Add a 95% interval to each probability.")
     textbook: bool = _option(False, "The formulas alone, as by hand.")
     dry_run: bool = _option(False, "Read the cases and report on them, without fitting or writing.")
 
@@ -135,7 +142,7 @@ class VariableOptions(Options):
     exclude: Texts = _option([], "Leave these columns out.", "X,Y")
 
 
-class StructureOptions(VariableOptions, EstimateOptions, LearningOptions):
+class StructureOptions(VariableOptions, FreshOptions):
     score: Literal["bic", "aic", "bdeu", "k2"] = _option("bic", "What the search raises. --ess sets BDeu's prior.")
     method: Literal["order", "tree", "tan"] = _option("order", "Any graph, a Chow-Liu tree, or one under --target.")
     target: Text | None = _option(None, "The class of tree-augmented naive Bayes.", "X")

@@ -1,5 +1,6 @@
 """`predict`: add posteriors, imputed values and likelihoods to cases."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,9 +24,12 @@ from bnspark.errors import InputError, listing, quoted
 from bnspark.inference.layout import tables_of
 from bnspark.local.predicting import predicted_table
 from bnspark.network import Network
+from bnspark.reporting.summary import ranges
 from bnspark.store import uris
 from bnspark.store.folders import keep_only, staged_folder
 from bnspark.store.predictions import write_predictions
+
+log = logging.getLogger(__name__)
 
 
 def predict(model: ModelLike | Sequence[ModelLike], cases: Any = None, **options: Any) -> Any:
@@ -63,6 +67,8 @@ def prediction_for(
     members = []
     for model in models:
         tables_of(model)
+        for remark in ranges(model.run):
+            log.warning("%s. These predictions follow just one choice among them.", remark.text)
         network, settings, _ = settle(model, options.for_fit())
         # A target needs no column. Where nothing else would read it, it may hold anything.
         has_column = {name: present.fitting(settings.columns.get(name, name)) for name in targets}

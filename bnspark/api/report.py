@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from bnspark.api.load import ModelLike, file_of, load
+from bnspark.api.options import FitOptions, StructureOptions, UpdateOptions
 from bnspark.errors import InputError
 from bnspark.formats.text import decode_text
 from bnspark.reporting.page.render import MARK, page
@@ -18,6 +20,7 @@ def report(
     model: ModelLike,
     out: uris.Location | None = None,
     diagnosis: Mapping[str, Any] | uris.Location | None = None,
+    title: str | None = None,
     overwrite: bool = False,
 ) -> str:
     """Write the report, by default as report.html in the model's folder, and return where it is.
@@ -38,7 +41,12 @@ def report(
     if found is not None and not found.keys() >= _OF_A_DIAGNOSIS:
         raise InputError("--diagnosis takes what `bnspark diagnose --json` prints, and this is something else.")
     record = uris.child(folder, RUN_FILE) if folder else None
-    uris.write_bytes(out, page(network, _object(record) if record and uris.exists(record) else {}, found).encode())
+    latest, titled = (
+        _object(record) if record and uris.exists(record) else {},
+        replace(network, name=title or network.name),
+    )
+    defaults = FitOptions().model_dump() | UpdateOptions().model_dump() | StructureOptions().model_dump()
+    uris.write_bytes(out, page(titled, latest, found, defaults).encode())
     return uris.shown(out)
 
 

@@ -1,9 +1,13 @@
 """`structure`: learn the graph from cases, and then its tables."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
 
 from bnspark.analysis.equivalence import compelled
 from bnspark.api.attempt import Attempt
@@ -14,12 +18,16 @@ from bnspark.api.reading import reading_for, with_states
 from bnspark.api.refits import refit
 from bnspark.api.settings import Settings
 from bnspark.api.variables import listed, names_in_use, unfit_among, unjoined
+from bnspark.cases.bins import numbers_in
 from bnspark.errors import InputError, quoted
 from bnspark.model import Result
 from bnspark.network import Network
 from bnspark.search.knowledge import Arc, knowledge_of
 from bnspark.search.learner import Found, Learner
 
+log = logging.getLogger(__name__)
+
+_MANY_NUMBERS = 20
 _ROUND_TOLERANCE = 1e-2  # Of the fits that missing values are drawn from.
 
 
@@ -44,6 +52,11 @@ def structure(cases: Any = None, **options: Any) -> Result:
             bare, _arcs(bare, chosen.require), _arcs(bare, chosen.forbid), _tiers(bare, chosen), chosen.max_parents
         )
         bare = with_states(attempt.engine, bare, settings, of_fit)
+        for each in (each for each in bare if len(each.states) > _MANY_NUMBERS and not each.bounds):
+            if np.isfinite(numbers_in(pa.array(each.states))).all():
+                log.warning(
+                    "%s has %d numbers as states. If they measure, use --bins.", quoted(each.name), len(each.states)
+                )
         of_fit = of_fit.model_copy(update={"bins": [], "cuts": [], "restarts": None})
         rough = of_fit.model_copy(update={"tol": _ROUND_TOLERANCE, "restarts": 1})
         smoothed = settings.model_copy(update={"estimate": "smoothed"})

@@ -16,6 +16,7 @@ from bnspark.errors import InputError, NoCasesError, RefusedError, listing, quot
 from bnspark.formats.document import from_document
 from bnspark.learning import incremental
 from bnspark.learning.prior import Prior, virtual_counts, weighted_log
+from bnspark.learning.withheld import self_withheld
 from bnspark.model import Result
 from bnspark.network import Network
 from bnspark.store.intake import Assurances, Intake, NothingNewError
@@ -105,7 +106,12 @@ def _add(attempt: Attempt, base: Network, settings: Settings, options: UpdateOpt
         for each in network
     ]
     prior = Prior(network, virtual, settings.estimate, set(settings.fixed))
-    rows, fade = prior.rows, options.fade
+    rows, fade, examined = prior.rows, options.fade, base.run.get("informative_missing", {})
+    for name in self_withheld(network, prior, settings.indicators):
+        if new.findings.missing[network.index[name]] and not examined.get(name, {}).get("identified"):
+            raise InputError(
+                f"no fit has shown that missing values of {quoted(name)} are identified. Fit on all cases."
+            )
 
     weight = fade * intake.weight + new.findings.raw_weight
     squared_weight = fade * intake.squared_weight + new.findings.raw_squared_weight
@@ -134,4 +140,5 @@ def _add(attempt: Attempt, base: Network, settings: Settings, options: UpdateOpt
     if fitted.log_likelihood is not None:  # Of the new cases alone.
         fitted = replace(fitted, log_likelihood=fitted.log_likelihood - weighted_log(old, tables))
     more = {"updates": base.run.get("run_id"), "effective_cases": weight * scale}
+    more |= {"informative_missing": examined} if examined else {}
     return attempt.publish(fitted, evidence, intake.model_copy(update=sums), base, **more)

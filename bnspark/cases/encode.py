@@ -38,6 +38,8 @@ class Reading:
     counts_states: bool  # whether to note which states are seen
     indicators: Mapping[int, int]  # by variable: the one that says whether it is missing
     fold: Fold | None = None
+    squares_weights: bool = False  # the sampling weights
+    opaque: Collection[int] = ()  # observed variables with one state, which any value fits
 
     @property
     def usual(self) -> Expected:
@@ -108,6 +110,7 @@ class Encoder:
             np.ones(batch.num_rows) if name is None else _weights(next(columns), name)
             for name in (self._reading.frequency_weight, self._reading.sampling_weight)
         )
+        sampling = sampling**2 if self._reading.squares_weights else sampling
         if self._reading.fold:
             cases, self._dealt = self._reading.fold.share(self._dealt, cases)
         counts = (cases > 0) & (sampling > 0)
@@ -133,6 +136,10 @@ class Encoder:
 
     def _encode_column(self, place: int, array: pa.Array, codes: Codes) -> None:
         vocabulary = self._reading.vocabularies[place]
+        if place in self._reading.opaque:
+            texts = pc.utf8_trim_whitespace(array.cast(pa.string())).fill_null("")
+            codes[:] = MISSING * pc.is_in(texts, pa.array([*vocabulary.markers, "NaN", "nan"])).to_numpy(False)
+            return
         if vocabulary.bounds is None:
             self._match_cells(place, array, codes)
             return

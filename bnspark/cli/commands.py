@@ -179,6 +179,7 @@ def convert(**flags: Any) -> None:
 @click.argument("model", required=False)
 @click.option("--out", metavar="FILE", help="By default, report.html in the model's folder.")
 @click.option("--diagnosis", metavar="FILE", help="Add what `diagnose --json` printed.")
+@click.option("--title", metavar="TEXT", help="By default, the name of the network.")
 @click.option("--overwrite", is_flag=True, default=None, help="Replace a file at --out that is not a report.")
 @common_flags
 def report(**flags: Any) -> None:

@@ -57,6 +57,7 @@ class _Variable(BaseModel, extra="forbid"):
     upper: _Rows | None = None
     counts: _Rows | None = None
     prior: _Rows | None = None
+    centre: _Rows | None = None
     deviations: _Sets | None = None
     alternatives: _Sets | None = None
 

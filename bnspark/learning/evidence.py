@@ -54,6 +54,7 @@ class Evidence:
     findings: Findings
     counts: Floats  # [cell]: from fully observed families
     fragments: int
+    most_cells: int  # of an exact elimination
     shuffled_bytes: int  # of the fragments as the scan left them
     kept_bytes: int  # of the blocks, which each pass reads
     merge_seconds: float
@@ -103,6 +104,7 @@ def gather(engine: Engine, cutting: Cutting, most_cells: int, sweeps: int | None
         findings=findings,
         counts=findings.scale * sums.by_index(Tag.COUNT, cell_count(cutting.layout)),
         fragments=round(merged.total("fragments")),
+        most_cells=most_cells,
         shuffled_bytes=_size(sums),
         kept_bytes=_size(merged),
         merge_seconds=time.perf_counter() - started,

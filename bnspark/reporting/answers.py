@@ -16,7 +16,7 @@ _FIGURES = {
     "log_loss": ".4f",
     "auc": ".4f",
 }
-_SPANS = {"interval": "95% interval", "range": "fit about as well"}
+_SPANS = {"interval": "95% interval", "range": "range, at least"}
 _CHOICES = {"ml": "Most likely (ML)", "map": "Most probable (MAP)", "best_bic": "Best by BIC"}
 
 
@@ -66,9 +66,10 @@ def _evaluation(found: Mapping[str, Any]) -> Iterator[str]:
     models = found["models"]
     names = [each.get("model") or f"{each['hidden']}={each['states']}" for each in models]
     keys = [key for key in _FIGURES if key == "log_likelihood" or any(each.get(key) is not None for each in models)]
+    keys = [key for key in keys if key != "posterior" or len(models) > 1]
     rows = (["-" if each[key] is None else format(each[key], _FIGURES[key]) for key in keys] for each in models)
     yield from aligned([["model", *keys], *([name, *row] for name, row in zip(names, rows, strict=True))], 1)
-    yield found["convention"]
+    yield from [found["convention"]] * ("bic" in keys)
     if len(models) > 1:
         yield from (f"{label}: {names[found[key]]}" for key, label in _CHOICES.items() if found.get(key) is not None)
         yield from [f"No posterior: {found['no_posterior']}"] if "no_posterior" in found else []

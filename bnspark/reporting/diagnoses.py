@@ -33,7 +33,7 @@ def sensitivity(found: Mapping[str, Any]) -> str:
 
 
 def verdict(found: Mapping[str, Any]) -> str:
-    if found["verdict"] == "complete":
+    if all(each["verdict"] == "complete" for each in found["variables"].values()):
         return "No value is missing."
     if not found["tests"]:
         return "How values are missing cannot be tested: no other value is observed beside them."
@@ -61,7 +61,10 @@ def dropping(found: Mapping[str, Any]) -> str:
 
 def dependence(found: Mapping[str, Any]) -> str:
     size = next(word for least, word in _SIZES.items() if found["effect"] >= least)
-    ends = (f"{percent(found[end]['missing'])} where it is {found[end]['state']}" for end in ("least", "most"))
+    ends = (
+        f"{percent(found[end]['missing'])} where {found['variable']} is {found[end]['state']}"
+        for end in ("least", "most")
+    )
     return f"{found['variable']} ({size}, V = {found['effect']:.2f}): missing in {' and '.join(ends)}"
 
 
@@ -79,6 +82,8 @@ def _diagnosis(found: Mapping[str, Any]) -> Iterator[str]:
         yield from ("", "Commonest patterns of missing values")
         patterns = ([listing(each["missing"], 6) or "(none)", percent(each["share"])] for each in found["patterns"])
         yield from aligned(list(patterns)[:_PATTERNS], 1)
+    if found["presence_only"]:
+        yield f"With too many values to test against: {listing(found['presence_only'])}"
     if found["left_out"]:
         yield f"Left out, as neither states nor numbers: {listing(found['left_out'])}"
 

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bnspark.errors import counted, listing, quoted
-from bnspark.network import Network
+from bnspark.network import Network, Variable
 from bnspark.reporting.text import movement, percent, printable
 
-_MUCH_DRIFT = 0.05
+_NO_DRIFT, _MUCH_DRIFT = 5e-5, 0.05
 
 
 class Remark(NamedTuple):
@@ -44,7 +46,10 @@ def remarks(network: Network, run: Mapping[str, Any]) -> Iterator[Remark]:
     if "arcs" in run:
         undecided = sum(not arc["direction_decided"] for arc in run["arcs"])
         arcs = counted(len(run["arcs"]), "arc")
-        yield Remark(f"Graph: {arcs}, of which {undecided:,} could point either way. An arc is not a cause.")
+        yield Remark(
+            f"Graph: {arcs}, of which {undecided:,} could point either way. An arc is not a cause.",
+            "It says only that two variables go together.",
+        )
         yield Remark(f"Score ({run['score_name']}, higher is better): {run['score']:,.4f}")
     if sizes := run.get("sizes"):
         yield Remark(f"States of {sizes[0]['hidden']}, chosen by BIC: {len(network[sizes[0]['hidden']].states)}")
@@ -60,7 +65,7 @@ def remarks(network: Network, run: Mapping[str, Any]) -> Iterator[Remark]:
     if rows := {name: len(each) for name, each in run["uninformed_rows"].items()}:
         text = f"Rows that no case supports: {sum(rows.values()):,}, in {_with_numbers(rows)}"
         yield Remark(text, "Their probabilities come from the network or the prior alone.", True)
-    for move in run.get("drift", [])[:1]:
+    for move in (move for move in run.get("drift", [])[:1] if move["drift"] > _NO_DRIFT):
         text = f"Moved most: {move['variable']}, by {move['drift']:.4f}; {movement(move)}"
         is_much = move["drift"] > _MUCH_DRIFT
         yield Remark(text, "Check that so large a change since the model before is real." * is_much, is_much)
@@ -68,6 +73,9 @@ def remarks(network: Network, run: Mapping[str, Any]) -> Iterator[Remark]:
         text = f"Not identified, as other tables fit the cases equally well: {listing(run['unidentified'])}"
         yield Remark(text, "More cases of the same kind will not settle them. More variables or a prior may.", True)
     yield from ranges(run)
+    for name, found in run.get("informative_missing", {}).items():
+        if found["identified"]:
+            yield _of_withholding(network, name, network[found["indicator"]])
 
 
 def ranges(run: Mapping[str, Any]) -> Iterator[Remark]:
@@ -79,6 +87,20 @@ def ranges(run: Mapping[str, Any]) -> Iterator[Remark]:
         if shares:
             text = f"The cases cannot tell what the missing values of {name} are"
             yield Remark(f"{text}. Shares that fit about as well are {listing(shares)}", "Report the range.", True)
+
+
+def _of_withholding(network: Network, name: str, indicator: Variable) -> Remark:
+    assert indicator.counts is not None
+    counts = indicator.counts.reshape([len(each.states) for each in network.family(indicator)])
+    seen, unseen = (
+        np.moveaxis(counts, indicator.parents.index(name), -2).reshape(-1, len(network[name].states), 2).sum(0).T
+    )
+    before, after = seen / seen.sum(), (seen + unseen) / (seen + unseen).sum()
+    most = np.abs(after - before).round(12).argmax()
+    text = (
+        f"{name}={network[name].states[most]} is {percent(before[most])} of the values seen, and {percent(after[most])}"
+    )
+    return Remark(f"{text} with those withheld. This holds only if the graph is right", is_warning=True)
 
 
 def _of_the_search(run: Mapping[str, Any]) -> Iterator[Remark]:

@@ -34,9 +34,9 @@ def staged_folder(out: uris.Location, overwrite: bool) -> Iterator[tuple[FileSys
         if uris.exists(out):
             _move(filesystem, path, old)
         _move(filesystem, draft, path)
-        _delete(filesystem, old)
+        uris.remove(filesystem, old)
     finally:
-        _delete(filesystem, draft)
+        uris.remove(filesystem, draft)
 
 
 @contextmanager
@@ -75,9 +75,3 @@ def _move(filesystem: FileSystem, source: str, target: str) -> None:
     # Object stores cannot rename a folder. There the sign of a whole one is _SUCCESS, which goes last.
     for info in sorted(filesystem.get_file_info(FileSelector(source)), key=lambda info: info.base_name == "_SUCCESS"):
         filesystem.move(info.path, f"{target}/{info.base_name}")
-
-
-def _delete(filesystem: FileSystem, path: str) -> None:
-    found = filesystem.get_file_info(path).type
-    if found != FileType.NotFound:
-        (filesystem.delete_dir if found == FileType.Directory else filesystem.delete_file)(path)

@@ -104,9 +104,13 @@ def delete(location: Location) -> None:
     """A file, or a folder with all in it. What cannot be deleted is left."""
     filesystem, path = resolve(location)
     with suppress(OSError):
-        found = filesystem.get_file_info(path).type
-        if found != FileType.NotFound:
-            (filesystem.delete_dir if found == FileType.Directory else filesystem.delete_file)(path)
+        remove(filesystem, path)
+
+
+def remove(filesystem: FileSystem, path: str) -> None:
+    found = filesystem.get_file_info(path).type
+    if found != FileType.NotFound:
+        (filesystem.delete_dir if found == FileType.Directory else filesystem.delete_file)(path)
 
 
 @contextmanager

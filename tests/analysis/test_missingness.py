@@ -69,17 +69,37 @@ def test_sampling_weights_move_the_shares_and_not_the_tests():
 
 def test_a_raw_table_needs_no_preparation():
     path = public("cases/titanic_train.csv")
-    found, cases = bnspark.diagnose(path, engine="local"), pandas.read_csv(path).drop(columns=["Name", "Ticket"])
+    found, cases = bnspark.diagnose(path, engine="local"), pandas.read_csv(path)
     assert {name: each["missing"] for name, each in found["variables"].items()} == pytest.approx(
         dict(cases.isna().mean())
     )
-    assert (found["left_out"], found["variables"]["Cabin"]["depends_on"][0]) == (["Name", "Ticket"], "Pclass")
+    assert (found["presence_only"], found["variables"]["Cabin"]["depends_on"][0]) == (["Name", "Ticket"], "Pclass")
 
 
 def test_a_state_that_comes_late_counts_like_any_other():
     late = np.arange(1_200_000) >= 1_199_900
     found = bnspark.diagnose(pa.table({"A": late * 1, "B": pa.array(np.ones(len(late)), mask=late)}))
     assert found["variables"]["B"]["dependences"][0]["most"] == {"state": "1", "missing": 1}
+
+
+def test_gaps_count_in_a_column_of_many_texts():
+    cities = [f"city {number}" if number % 2 else [None, " ", "NA", " ?"][number // 2 % 4] for number in range(2_000)]
+    found = bnspark.diagnose(pa.table({"City": cities, "Odd": np.arange(2_000) % 2}))["variables"]["City"]
+    assert (found["missing"], found["depends_on"]) == (0.5, ["Odd"])
+
+
+@pytest.mark.parametrize("top", ["", "Survey\n", "Survey;;\n;;\nMay;;\n", "Survey of May, 2020\n\n"])
+def test_a_title_above_the_header_changes_nothing(top, tmp_path):
+    (tmp_path / "cases.csv").write_text(f"{top}A;B;C\nx;y;z\n;;\nx;;w\nq;y;z\nq;y;z\n")
+    found = bnspark.diagnose(tmp_path / "cases.csv", engine="local")
+    assert {name: each["missing"] for name, each in found["variables"].items()} == {"A": 0, "B": 0.25, "C": 0}
+
+
+@pytest.mark.parametrize("text", ["Survey;\n1;2\n3;4\n", "A,B\nx,y,z\nq,r,s\nx,y,z\n"])
+def test_a_header_that_cannot_be_found_is_an_error(text, tmp_path):
+    (tmp_path / "cases.csv").write_text(text)
+    with pytest.raises(bnspark.InputError, match="header"):
+        bnspark.diagnose(tmp_path / "cases.csv", engine="local")
 
 
 def test_odd_columns():

@@ -44,6 +44,22 @@ def test_an_interval_reaches_zero_or_one_where_the_counts_allow(estimate, gaps):
     assert 0.2 < lower[1, 0] < upper[1, 0] < 0.8
 
 
+@pytest.mark.parametrize("prior", [{}, {"virtual_count": 1e-6}, {"ess": 0.01}])
+def test_no_prior_makes_an_empty_cell_certain(prior):
+    result = bnspark.fit(network({"name": "A", "states": ["a", "b"]}), table("A", (50, "a")), intervals=True, **prior)
+    for low, high in (ends(result, "A")[:, 0, 1], bnspark.query(result, "A")["interval"]["A"]["b"]):
+        assert (low, 0.04 < high < 0.08) == (0, True)  # The rule of three gives 0.06.
+
+
+@pytest.mark.parametrize("gaps", [0, 200])
+def test_a_row_of_heavy_sampling_weights_holds_only_the_cases_that_it_has(gaps):
+    cases = table("G Y", (2_500, "a x"), (2_500, "a y"), (200, "b x"), (200, "b y"), (gaps, "? ?"), (gaps, "a ?"))
+    weights = np.where(np.array(cases["G"].to_pylist()) == "b", 8.0, 1.0)
+    result = bnspark.fit("[G][Y|G]", cases.append_column("w", [weights]), sampling_weight="w", intervals=True)
+    assert np.ptp(ends(result, "Y")[:, :, 0], axis=0) == pytest.approx(1.96 / np.sqrt([5_000, 400]), rel=0.02)
+    assert np.ptp(bnspark.query(result, "Y", given="G=b")["interval"]["Y"]["x"]) == pytest.approx(0.098, rel=0.02)
+
+
 def test_a_strong_prior_and_a_fixed_table_do_not_reach_them():
     result = bnspark.fit(GRASS, bnspark.sample(GRASS, 1), prior_strength=1e4, fixed="Rain", intervals=True)
     assert np.ptp(ends(result, "Sprinkler"), axis=0).max() < 0.03
@@ -65,7 +81,7 @@ def test_expected_counts_do_not_pass_for_observed_ones():
 
 
 @pytest.mark.parametrize("cases", [1e3, 1e6, 1e8])
-@pytest.mark.parametrize("options", [{}, {"restarts": 1}])
+@pytest.mark.parametrize("options", [{}, {"restarts": 1}, {"estimate": "ml"}])
 def test_what_the_cases_cannot_identify_gets_a_wide_interval(cases, options):
     data = pa.table({"X": [0, 1], "n": [0.3 * cases, 0.7 * cases]})
     result = bnspark.fit("[H][X|H]", data, hidden="H=2", frequency_weight="n", intervals=True, **options)

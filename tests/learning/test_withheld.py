@@ -24,6 +24,9 @@ def test_plain_em_is_biased_in_the_exit_poll_and_the_indicator_recovers_the_shar
     assert result.model.probability("Vote", "Red") == pytest.approx(0.45, abs=0.005)
     assert result.model.table("Vote_missing")[:, 1] == pytest.approx([0.1, 0.5], abs=0.01)
     assert result.run["informative_missing"] == {"Vote": {"indicator": "Vote_missing", "identified": True}}
+    assert f"Vote=Blue is {cases['Vote'].to_pylist().count('Blue') / len(cases['Vote'].drop_null()):.1%} of" in str(
+        result
+    )
     assert 0.44 < result.model["Vote"].lower[0, 1] < 0.45 < result.model["Vote"].upper[0, 1] < 0.46
     assert f"{cases['Vote'].null_count / 600_000:.1%} of cells missing" in str(result)
 
@@ -54,6 +57,25 @@ def test_a_partly_identified_range_is_that_of_a_linear_programme(seed):
     for state, goal in enumerate(np.eye(3)):
         ends = [linprog(sign * goal, A_eq=[child, [1] * 3], b_eq=[unseen @ child, 1]).x[state] for sign in (1, -1)]
         assert found["X"]["range"][str(state)] == pytest.approx(0.6 * seen[state] + 0.4 * np.array(ends), abs=0.015)
+
+
+def test_the_range_holds_for_other_questions_than_a_variables_own_share():
+    cases = table(
+        "Z X", *((count, f"{z} {x}") for z in "uv" for count, x in ((3_000, "a"), (3_000, "b"), (4_000, "?")))
+    )
+    result = bnspark.fit("[Z][X|Z]", cases, informative_missing="X=X:Z")
+    assert bnspark.query(result, "Z", given="X=a")["range"]["Z"]["u"] == pytest.approx([0.3, 0.7], abs=0.01)
+
+
+def test_an_indicator_that_no_fit_has_examined_is_not_taken_for_identified():
+    whole = bnspark.fit("[Vote]", SILENT.drop_null(), informative_missing="Vote")
+    with pytest.raises(bnspark.InputError, match="no fit has shown"):
+        bnspark.update(whole, SILENT, batch_id="more")
+    polled = bnspark.fit(POLL, exit_poll(20_000), informative_missing="Vote")
+    assert bnspark.fit(polled, exit_poll(500), hidden="Vote").run["informative_missing"]["Vote"]["identified"] is None
+    for day in (1, 2):
+        polled = bnspark.update(polled, exit_poll(5_000, day), batch_id=day)
+    assert polled.model.probability("Vote", "Red") == pytest.approx(0.45, abs=0.02)
 
 
 def test_children_that_tell_nothing_identify_nothing():

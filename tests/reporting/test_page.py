@@ -56,6 +56,7 @@ def test_a_small_model(view, tmp_path):
         "n = 6",
     ]
     assert "1 of 3 table rows, in B" in warnings(page)
+    assert "prior" not in warnings(page)
     assert "P(A=a) went from 0.1087 to 0.1800" in page.inner_text("#drift")
     assert page.locator("section").first.get_attribute("id") == "attention"
 
@@ -71,6 +72,16 @@ def test_it_leads_with_what_went_wrong(view, tmp_path):
         text in warnings(page) for text in ("attempt in this folder failed", "not converge", "Backup (on First)")
     )
     assert page.evaluate("document.querySelector('#convergence img').naturalWidth") > 0
+
+
+def test_a_learned_graph_shows_its_doubts(view, tmp_path):
+    result = bnspark.structure(exit_poll(2_000).drop_null(), bootstrap=3, intervals=True)
+    page = view(bnspark.report(result, tmp_path / "r.html", title="Poll"))
+    assert (page.inner_text("h1"), page.locator(".undecided").count()) == ("Poll", 2)
+    assert "100.0%\teither way" in page.inner_text("#graph table")
+    assert "not a cause" in page.inner_text("#attention")
+    with pytest.raises(bnspark.InputError, match="none of the model's variables"):
+        bnspark.report(result, tmp_path / "r.html", bnspark.diagnose(backup_test(100)))
 
 
 def test_names_stay_text(view, tmp_path):
@@ -107,6 +118,7 @@ def test_a_bare_graph_and_a_table_of_many_states(view, tmp_path):
     assert "no record of a fit" in warnings(view(bnspark.report("[A][B|A]", tmp_path / "r.html")))
     cases = pa.table({"A": np.arange(5_000) % 500, "B": np.arange(5_000) % 499})
     page = view(bnspark.report(bnspark.fit("[A][B|A]", cases), tmp_path / "r.html"))
+    assert "The prior has a large say in the tables of B" in warnings(page)
     assert "100 of 500 rows, and 30 of 499 states" in page.inner_text("#t1")
 
 
@@ -124,7 +136,7 @@ def test_the_commands(tmp_path, capsys, monkeypatch):
     assert json.loads((tmp_path / "d.json").read_text())["variables"]["Vote"]["depends_on"] == ["Paper", "Issue"]
     assert "\n  3   " in printed("sensitivity", "--model", POLL, *cases, "--withheld", "Vote=Red", "--factor", "3")
     printed("fit", "--network", "[Vote]", *cases, "--informative-missing", "Vote", "--intervals", "--out", "m")
-    assert "95% interval   fit about as well" in printed("query", "--model", "m", "--target", "Vote")
+    assert "95% interval     range, at least" in printed("query", "--model", "m", "--target", "Vote")
     for _ in range(2):
         assert "report.html" in printed("report", "m", "--diagnosis", "d.json")
     (tmp_path / "mine.html").write_text("mine")

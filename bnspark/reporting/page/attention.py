@@ -1,16 +1,18 @@
 """What a report leads with: warnings first."""
 
 from collections.abc import Iterator, Mapping
+from math import isclose
 from typing import Any
 
 from bnspark.errors import counted, listing
-from bnspark.network import Network
+from bnspark.network import Network, Variable
 from bnspark.reporting import diagnoses
 from bnspark.reporting.page.heat import Weak
 from bnspark.reporting.summary import Remark, missing_shares, remarks
 from bnspark.reporting.text import percent
 
 _OFTEN_MISSING = 0.3
+_MUCH_PULL = 0.05
 
 
 def attention(
@@ -25,13 +27,27 @@ def attention(
     if not run:
         found.append(Remark("This network has no record of a fit", "Nothing is known of the cases behind it.", True))
     else:
-        found += [*remarks(network, run), *_of_missing_values(network, diagnosis)]
+        found += [remark for remark in remarks(network, run) if remark.is_warning or remark.advice]
+        found += _of_missing_values(network, diagnosis)
+    if bare := [each.name for each in network if each.table is None]:
+        found.append(Remark(f"There is no table for {listing(bare, 5)}", "Fit the network first.", True))
+    if pulled := [each.name for each in network if run and _pull_of_the_prior(network, each) > _MUCH_PULL]:
+        advice = "Their marginals may be far from the shares in the cases. A weaker prior, such as --ess 1, pulls less."
+        found.append(Remark(f"The prior has a large say in the tables of {listing(pulled, 5)}", advice, True))
     if weak.count:
         text = f"Weak support for {weak.count:,} of {counted(weak.among, 'table row')}, in {listing(weak.names, 5)}"
         found.append(Remark(text, "Do not rely on an answer that turns on one of those rows.", True))
     if run and "intervals" not in run:
         found.append(Remark("This fit has no error bars", "Fit with --intervals to get them."))
     return sorted(found, key=lambda remark: not remark.is_warning)
+
+
+def _pull_of_the_prior(network: Network, variable: Variable) -> float:
+    """The share of the cases that the table would put in another state than their counts do."""
+    if variable.counts is None or variable.table is None or variable.name in network.settings["fixed"]:
+        return 0.0
+    expected = variable.counts.sum(axis=1, keepdims=True) * variable.table
+    return float(abs(expected - variable.counts).sum() / 2 / (variable.counts.sum() or 1))
 
 
 def _of_missing_values(network: Network, diagnosis: Mapping[str, Any] | None) -> Iterator[Remark]:
@@ -49,11 +65,11 @@ def _of_missing_values(network: Network, diagnosis: Mapping[str, Any] | None) ->
     if lacking := [f"{name} (on {listing(others, 3)})" for name, others in outside.items() if others]:
         text = f"Being missing depends on columns that the network lacks: {listing(lacking, 5)}"
         yield Remark(text, "Add them, or these tables may be biased.", True)
+    if diagnosis and not isclose(diagnosis["cases"], network.run["cases"]):
+        text = f"The diagnosis is of {counted(diagnosis['cases'], 'case')}, and the fit of {network.run['cases']:,.0f}"
+        yield Remark(text, "What it says may not hold for this model.", True)
     if diagnosis:
         yield Remark(diagnoses.verdict(diagnosis))
-    if modelled:
-        advice = "What was learned of their missing values holds only if the graph is right."
-        yield Remark(f"Being missing is part of the model for {listing(modelled)}", advice)
     if set(names) - set(modelled):
         advice = "That is, whether a value is missing does not depend on that value itself. No data can confirm this."
         yield Remark(f"The fit takes {'other ' * bool(modelled)}values to be missing at random", advice)

@@ -26,7 +26,7 @@ def convergence(run: Mapping[str, Any]) -> str | None:
         figure = Figure(figsize=(10 if len(ends) > 1 else 5.5, 2.9), layout="constrained")
         curve, *others = figure.subplots(1, 1 + (len(ends) > 1), squeeze=False)[0]
         curve.plot(np.arange(len(trace)) + 1, trace.max() - trace, color=_INK, marker="." if len(trace) < 60 else "")
-        curve.set(title="The best objective so far", xlabel="iteration", ylabel="below the final one")
+        curve.set(title="The best objective so far", xlabel="iterations done", ylabel="below the final one")
         for starts in others:
             is_best = np.arange(len(ends)) < run["starts"]["agreed"]
             starts.scatter(np.arange(len(ends)) + 1, ends[0] - ends, c=np.where(is_best, _INK, _PALE), s=18)

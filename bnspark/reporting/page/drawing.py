@@ -36,7 +36,7 @@ class Drawing(NamedTuple):
     width: float
     height: float
     nodes: list[Node]
-    arcs: list[tuple[int, int, str]]  # parent, child, and an SVG path
+    arcs: list[tuple[int, int, str, bool]]  # parent, child, an SVG path, and whether it could point either way
     is_sampled: bool
 
 
@@ -61,9 +61,11 @@ def drawing(network: Network) -> Drawing:
         nodes.append(
             Node(name, x - _WIDTH / 2, y - height / 2, _WIDTH, height, shown, len(marginal) - len(kept), is_hidden)
         )
+    undecided = {(arc["from"], arc["to"]) for arc in network.run.get("arcs", ()) if not arc["direction_decided"]}
     for arc in graph.edges():
         tip, start, *bends = ("{} {}".format(*point(each)) for each in arc.attr["pos"].split())
-        arcs.append((int(arc[0]), int(arc[1]), f"M{start} C{' '.join(bends)} L{tip}"))
+        parent, child, path = int(arc[0]), int(arc[1]), f"M{start} C{' '.join(bends)} L{tip}"
+        arcs.append((parent, child, path, (network.names[parent], network.names[child]) in undecided))
     return Drawing(right - left, top - bottom, nodes, arcs, is_sampled)
 
 

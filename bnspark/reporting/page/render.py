@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from bnspark.errors import counted, listing
+from bnspark.errors import InputError, counted, listing
 from bnspark.network import Network
 from bnspark.reporting import diagnoses
 from bnspark.reporting.page.attention import attention
@@ -22,15 +22,21 @@ MARK = '<meta name="generator" content="bnspark'
 
 _CELLS_OF_A_PAGE, _CELLS_OF_AN_EXCERPT = 120_000, 5_000
 _VARIABLES_OF_AN_EXCERPT = 100
+_ALWAYS = ("estimate", "score", "seed", "tol")
 
 
-def page(network: Network, latest: Mapping[str, Any], diagnosis: Mapping[str, Any] | None) -> str:
-    """`latest` is the record of the latest attempt in the model's folder."""
-    weak, run = weak_rows(network), network.run
+def page(
+    network: Network, latest: Mapping[str, Any], diagnosis: Mapping[str, Any] | None, defaults: Mapping[str, Any]
+) -> str:
+    """`latest` is the record of the latest attempt in the model's folder. Settings at their `defaults` are left out."""
+    weak, run, has_more = weak_rows(network), network.run, False
     if diagnosis:  # It may be of more columns, and know a variable by the name of its column.
         found, columns = diagnosis["variables"], network.settings.get("columns", {})
         own = {name: found.get(columns.get(name, name)) or found.get(name) for name in network.names}
         diagnosis = {**diagnosis, "variables": {name: each for name, each in own.items() if each}}
+        if not diagnosis["variables"]:
+            raise InputError("the diagnosis has none of the model's variables. Diagnose the model's own cases.")
+        has_more = len(found) > len(diagnosis["variables"])
     text = _template("page.html").render(
         network=network,
         run=run,
@@ -40,8 +46,9 @@ def page(network: Network, latest: Mapping[str, Any], diagnosis: Mapping[str, An
         weak=weak,
         missing=missing_shares(network, run) if run else {},
         diagnosis=diagnosis,
+        has_more=has_more,
         chart=convergence(run),
-        settings=_settings(run),
+        settings=_settings(run, defaults),
     )
     return text.lstrip()
 
@@ -58,8 +65,11 @@ def excerpt(network: Network) -> str:
     )
 
 
-def _settings(run: Mapping[str, Any]) -> dict[str, Any]:
-    given = {f"--{key.replace('_', '-')}": value for key, value in run.get("settings", {}).items()}
+def _settings(run: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    chosen = (
+        pair for pair in run.get("settings", {}).items() if pair[0] in _ALWAYS or pair[1] != defaults.get(pair[0])
+    )
+    given = {f"--{key.replace('_', '-')}": value for key, value in chosen}
     ways = {"cases": run.get("input"), "way taken": run.get("path"), "versions": run.get("versions")}
     shown = (ways | {"run": run.get("run_id")} | given).items()
     return {key: _shown(value) for key, value in shown if value is not False and _shown(value)}
