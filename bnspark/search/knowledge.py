@@ -20,6 +20,10 @@ class Knowledge(NamedTuple):
     most_parents: int
 
 
+def cells(states: Sequence[int], child: int, parents: int) -> int:
+    return prod(states[member] for member in members(parents)) * states[child]
+
+
 def most_cells(states: Iterable[int]) -> int:
     """Of a table that the search may make, among variables with so many states."""
     return int(min(_MOST_CELLS, _MOST_COUNTS // sum(states)))
@@ -27,12 +31,11 @@ def most_cells(states: Iterable[int]) -> int:
 
 def refuse_large_families(network: Network, parents: Sequence[int], remedy: str) -> None:
     states = [len(each.states) for each in network]
-    for variable, bits in zip(network, parents, strict=True):
-        cells = prod(states[member] for member in members(bits)) * len(variable.states)
-        if bits and cells > (most := most_cells(states)):
+    for child, (variable, bits) in enumerate(zip(network, parents, strict=True)):
+        if bits and (size := cells(states, child, bits)) > (most := most_cells(states)):
             names = listing(network.names[member] for member in members(bits))
             raise InputError(
-                f"with the parents {names}, the table of {quoted(variable.name)} would have {cells:,} cells; "
+                f"with the parents {names}, the table of {quoted(variable.name)} would have {size:,} cells; "
                 f"the limit in a search is {most:,}. {remedy}"
             )
 

@@ -17,7 +17,7 @@ from bnspark.learning.evidence import Evidence
 from bnspark.learning.fitting import Fit
 from bnspark.network import Network
 from bnspark.search.counting import SAMPLE_CASES, Completion, Counter
-from bnspark.search.knowledge import Arc, Knowledge, most_cells, refuse_large_families
+from bnspark.search.knowledge import Arc, Knowledge, cells, most_cells, refuse_large_families
 from bnspark.search.orders import search
 from bnspark.search.parents import Chooser
 from bnspark.search.pruning import unsupported
@@ -69,7 +69,12 @@ class Learner:
             )
         if (counter.findings.missing <= counter.findings.empty_cases).all():
             return self.scored(self._search(counter, start, 0), counter, model, 1)
-        graph, model, tried = start, self.fit(start or self.variables)[0].network, list[Found]()
+        # Values drawn without any arcs would make a dense first graph, of arcs that only make up for them.
+        states, parents = counter.states.tolist(), tree(self._scorer(counter, "bic"), None)
+        first = self._graph(
+            [bits * (cells(states, child, bits) <= most_cells(states)) for child, bits in enumerate(parents)]
+        )
+        graph, model, tried = start, self.fit(start or first)[0].network, list[Found]()
         for number in range(1, _MOST_ROUNDS + 1):
             counter = self._counter(model, number)
             tried.append(found := self._judged(self._search(counter, graph, number), counter, model, number))
@@ -155,7 +160,7 @@ class Learner:
 def _averaged(shares: dict[Arc, float], variables: Network, knowledge: Knowledge) -> list[int]:
     """Pairs come in from the surest, each in its commoner direction that makes no cycle and breaks no limit."""
     index, states = variables.index, [len(each.states) for each in variables]
-    parents, cells = [0] * len(index), list(states)
+    parents = [0] * len(index)
     ancestors = [1 << place for place in range(len(index))]  # Each with itself.
 
     def joined(arc: Arc) -> float:
@@ -167,9 +172,9 @@ def _averaged(shares: dict[Arc, float], variables: Network, knowledge: Knowledge
     for arc in sorted((arc for arc in shares if joined(arc) > 0.5), key=urgency):
         parent, child = index[arc[0]], index[arc[1]]
         has_room = parents[child].bit_count() < knowledge.most_parents
-        if has_room and not ancestors[parent] >> child & 1 and cells[child] * states[parent] <= most_cells(states):
+        is_small = cells(states, child, parents[child] | 1 << parent) <= most_cells(states)
+        if has_room and is_small and not ancestors[parent] >> child & 1:
             parents[child] |= 1 << parent
-            cells[child] *= states[parent]
             ancestors = [each | ancestors[parent] if each >> child & 1 else each for each in ancestors]
     return parents
 

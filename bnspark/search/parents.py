@@ -1,11 +1,10 @@
 """The best parents for a variable among those that come before it, found stepwise from cached scores."""
 
 from collections.abc import Callable, Sequence
-from math import prod
 from typing import NamedTuple
 
-from bnspark.search.knowledge import Knowledge, most_cells
-from bnspark.search.scores import Family, Scored, Scorer, members
+from bnspark.search.knowledge import Knowledge, cells, most_cells
+from bnspark.search.scores import Family, Scored, Scorer
 
 _ALL_SUBSETS_UNTIL = 7  # variables
 
@@ -85,17 +84,15 @@ class Chooser:
 
     def _fits(self, child: int, parents: int) -> bool:
         is_small = (
-            self._cells(child, parents) <= self._most_cells and parents.bit_count() <= self.knowledge.most_parents
+            cells(self._sizes, child, parents) <= self._most_cells
+            and parents.bit_count() <= self.knowledge.most_parents
         )
         return is_small or parents == self.knowledge.required[child]
-
-    def _cells(self, child: int, parents: int) -> int:
-        return prod(self._sizes[member] for member in members(parents)) * self._sizes[child]
 
     def _node(self, child: int, parents: int, scored: Scored) -> _Node:
         least, required = scored.score + slack(scored.score), self.knowledge.required[child]
         has_room = parents.bit_count() < self.knowledge.most_parents
-        most_states = self._most_cells // self._cells(child, parents) * has_room
+        most_states = self._most_cells // cells(self._sizes, child, parents) * has_room
         may_add, (places,) = self.knowledge.allowed[child] & ~parents, (scored.added > least).nonzero()
         places = places[(-scored.added[places]).round(6).argsort(kind="stable")].tolist()
         better = [1 << place for place in places if may_add >> place & 1 and self._sizes[place] <= most_states]
