@@ -19,7 +19,7 @@ from bnspark.inference.layout import MISSING, Codes, Ints
 from bnspark.inference.tally import Rows, distinct_rows, rows_of, tally
 from bnspark.network import Floats
 
-_MOST_PATTERNS = 1_000  # Of a batch, and of a partition. So a pattern's count is short by at most 0.2% of the cases.
+_MOST_PATTERNS = 400  # Of a batch, and of a partition. So a pattern's count is short by at most 0.5% of the cases.
 _ALL_CASES = np.full((1, 1), -1)  # The family of no variable.
 
 
@@ -65,9 +65,9 @@ def _encoded(encoder: Encoder, batches: Iterator[pa.RecordBatch]) -> Iterator[tu
             yield np.maximum(codes, MISSING) + 1, cases, weights
 
 
-def _tallied(rows: Rows, states: Ints, family: Ints) -> Floats:
-    """[cell of the family, state]"""
-    counts = np.zeros((cells := states[family[family >= 0]].prod(), states.sum()))
+def _tallied(rows: Rows, states: Ints, family: Ints, cells: int = 1) -> Floats:
+    """The first cells of the family, as [cell, state]."""
+    counts = np.zeros((cells, states.sum()))
     tally(rows, states, family.reshape(1, -1), cells, counts.ravel())
     return counts
 
@@ -111,5 +111,7 @@ def _count_given(
     families = np.array([[other, reading.variables + at] for at, other in enumerate(given.values())])
     for codes, cases, _ in _encoded(Encoder(reading), batches):
         rows = rows_of(states, np.vstack([codes, codes[list(given)] == 0]), cases)
-        counts += np.vstack([_tallied(rows, states, family)[:, : counts.shape[1]] for family in families])
+        counts += np.vstack([_tallied(rows, states, each, 2 * states[each[0]]) for each in families])[
+            :, : counts.shape[1]
+        ]
     yield amounts(Tag.COUNT, counts.ravel())

@@ -82,7 +82,8 @@ def _narrowed(states: Ints, codes: Codes | Words) -> Words:
 def tally(rows: Rows, states: Ints, families: Ints, most_cells: int, counts: Floats) -> None:
     """Add each family's counts to `counts`, end to end, as [cell of the family, state of any variable].
 
-    `families` has a row for each: its members, slowest first, and then -1s.
+    `families` has a row for each: its members, slowest first, and then -1s. With one family, `most_cells` may be
+    fewer than it has, and the cells past that are left out.
     """
     words = np.zeros((most_cells, rows.marks.shape[1]), dtype=np.uint64)
     sums, cell_of = np.zeros((most_cells, 8 * words.shape[1] + 1)), np.empty(len(rows.weights), dtype=np.uint32)
@@ -105,7 +106,7 @@ def _mark(states: Ints, codes: Words, weights: NDArray[np.uint8], marks: NDArray
 def _tally(rows: Rows, states: Ints, families: Ints, scratch: _Scratch, counts: Floats) -> None:
     first, width, light = 0, states.sum(), len(rows.marks)
     for family in families:
-        cells = _locate(rows, states, family, scratch.cell_of)
+        cells = min(_locate(rows, states, family, scratch.cell_of), len(scratch.held))
         _add_marks(rows, scratch)
         for cell in range(cells):
             if scratch.held[cell]:
@@ -113,7 +114,8 @@ def _tally(rows: Rows, states: Ints, families: Ints, scratch: _Scratch, counts: 
                 _spread(states, scratch.sums[cell], counts[first + cell * width :])
         for variable, size in enumerate(states):
             for row in range(light if size <= _MOST_MARKED else 0, len(rows.weights)):
-                counts[at(first + scratch.cell_of[row] * width + rows.codes[variable, row])] += rows.weights[row]
+                if scratch.cell_of[row] < cells:
+                    counts[at(first + scratch.cell_of[row] * width + rows.codes[variable, row])] += rows.weights[row]
             first += size
         first += (cells - 1) * width
 
@@ -123,6 +125,8 @@ def _add_marks(rows: Rows, scratch: _Scratch) -> None:
     held, words = scratch.held, scratch.words
     for row in range(len(rows.marks)):
         cell, weight = at(scratch.cell_of[row]), rows.weights[row]
+        if cell >= at(len(held)):
+            continue
         if held[cell] + weight > _BYTE:
             _empty(cell, scratch)
         held[cell] += weight
