@@ -153,9 +153,7 @@ class Asker:
 
     def _read(self, name: str, value: Any) -> int:
         """A value as a cell of the cases would be read."""
-        variable, settings = self._network[name], self._network.settings
-        markers = settings.get("missing_by_variable", {}).get(name, settings.get("missing"))
-        vocabulary = Vocabulary(variable, markers, settings.get("map", {}).get(name, {}), False)
+        vocabulary = Vocabulary.of(variable := self._network[name], self._network.settings)
         text = "" if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value)
         if variable.bounds and (code := bins_of(vocabulary.numbers(pa.array([text])), variable.bounds)[0]) != OUTSIDE:
             return int(code)

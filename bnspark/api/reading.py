@@ -18,7 +18,7 @@ from bnspark.engine import Engine, Header
 from bnspark.errors import InputError, quoted
 from bnspark.inference.layout import layout_of
 from bnspark.learning.evidence import Cutting, Evidence, gather
-from bnspark.network import Network, Variable
+from bnspark.network import Network
 
 log = logging.getLogger(__name__)
 
@@ -92,18 +92,13 @@ def with_bins(
 
 def _markers(network: Network, settings: Settings) -> dict[str, list[str]]:
     columns = _columns(network, settings)
-    return {column: vocabulary_of(network[name], settings).markers for name, column in columns.items()}
+    return {column: Vocabulary.of(network[name], vars(settings)).markers for name, column in columns.items()}
 
 
 def _columns(network: Network, settings: Settings) -> dict[str, str]:
     """The column of each variable that has one."""
     hidden = {*settings.hidden, *settings.indicators.values()}
     return {name: settings.columns.get(name, name) for name in network.names if name not in hidden}
-
-
-def vocabulary_of(variable: Variable, settings: Settings, has_findings: bool = False) -> Vocabulary:
-    markers = settings.missing_by_variable.get(variable.name, settings.missing)
-    return Vocabulary(variable, markers, settings.map.get(variable.name, {}), has_findings)
 
 
 def reading_for(headers: Sequence[Header], network: Network, settings: Settings, options: FitOptions) -> Reading:
@@ -125,7 +120,7 @@ def reading_for(headers: Sequence[Header], network: Network, settings: Settings,
     return Reading(
         variables=len(network),
         observed=[network.index[name] for name in columns],
-        vocabularies=[vocabulary_of(network[name], settings, has_findings) for name in columns],
+        vocabularies=[Vocabulary.of(network[name], vars(settings), has_findings) for name in columns],
         columns=list(columns.values()),
         selection=select(headers, wanted, options.absent == "missing"),
         frequency_weight=frequency,

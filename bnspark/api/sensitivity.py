@@ -10,8 +10,9 @@ from bnspark.api.choices import prior_of, strategy_of
 from bnspark.api.engines import engine_for
 from bnspark.api.load import ModelLike, load
 from bnspark.api.options import SensitivityOptions, checked
-from bnspark.api.reading import origin_of, read_cases, vocabulary_of
+from bnspark.api.reading import origin_of, read_cases
 from bnspark.api.settings import named_values, settle
+from bnspark.cases.values import Vocabulary
 from bnspark.errors import InputError, listing, quoted
 from bnspark.learning.fitting import fit_tables
 from bnspark.learning.withheld import withholding
@@ -38,7 +39,7 @@ def sensitivity(model: ModelLike, cases: Any = None, **options: Any) -> dict[str
     settings = settings.model_copy(update={"fixed": [*settings.fixed, indicator]})
     with engine_for(cases, origin_of(network, settings, of_fit), of_fit) as engine:
         network, evidence = read_cases(engine, network, settings, of_fit)
-        if (code := vocabulary_of(network[name], settings).code(state)) < 0:
+        if (code := Vocabulary.of(network[name], vars(settings)).code(state)) < 0:
             raise InputError(
                 f"{quoted(state)} is not a state of {quoted(name)}, which has {listing(network[name].states)}."
             )

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -71,6 +72,12 @@ class Vocabulary:
         self._coded_numbers = [float(key) for key in map(meaning, (*given, *renamed)) if isinstance(key, Decimal)]
         self.usual = () if self.bounds else (*self.states, *renamed, "", *given)  # What a column most likely holds.
         self._check()
+
+    @classmethod
+    def of(cls, variable: Variable, settings: Mapping[str, Any], has_findings: bool = False) -> "Vocabulary":
+        """Under a model's settings."""
+        markers = settings.get("missing_by_variable", {}).get(variable.name, settings.get("missing"))
+        return cls(variable, markers, settings.get("map", {}).get(variable.name, {}), has_findings)
 
     def code(self, value: str) -> int:
         """The place of the state that a value fits, or MISSING, or UNKNOWN."""

@@ -98,9 +98,8 @@ def _explore(
         return False
 
     starts = {tables.tobytes(): tables for tables in _extremes(network, flat.rows, indicators)}
-    climbs = replace(race, trace=[], max_passes=_PASSES * -(-len(starts) // evidence.sets_at_once)).run(
-        starts.values(), is_decided=note
-    )
+    heats = -(-len(starts) // evidence.sets_at_once)
+    climbs = replace(race, trace=[], max_passes=_PASSES * heats).run(starts.values(), is_decided=note)
     steps = [*(climb.step for climb in (central, *climbs)), *first.values()]
     best = max(step.objective for step in steps)
     same, as_well = ([step for step in steps if step.objective >= best - gap] for gap in (_THE_SAME, _AS_WELL))
@@ -117,10 +116,8 @@ def _extremes(network: Network, rows: Rows, indicators: Mapping[str, str]) -> It
             rows.split(tables)[network.index[indicators[name]]][:] = own
         return tables
 
-    alone, random = (
-        {name: np.eye(len(network[name].states), dtype=bool) for name in indicators},
-        np.random.default_rng(0),
-    )
+    alone = {name: np.eye(len(network[name].states), dtype=bool) for name in indicators}
+    random = np.random.default_rng(0)
     yield from (tables_with({name: each}) for name, own in alone.items() for each in (*own, *~own))
     strata = {name: network.shape(network[indicators[name]])[0] // len(own) for name, own in alone.items()}
     for _ in range(_RANDOM_EXTREMES):

@@ -106,8 +106,8 @@ def test_diagnose_gives_the_same_as_without_spark(spark, tmp_path):
 
 
 def test_intervals_and_indicators_give_the_same_on_the_required_path(spark, tmp_path):
-    path = write(tmp_path / "cases.parquet", exit_poll(3_000))
-    options = {"informative_missing": "Vote=Paper", "intervals": True}
-    there = bnspark.fit(POLL, path, scan="spark", iterate="spark", **options).model
+    path = write(tmp_path / "cases.parquet", exit_poll(3_000).append_column("w", [[1, 2, 5] * 1_000]))
+    options = {"informative_missing": "Vote=Paper", "intervals": True, "sampling_weight": "w"}
+    there = bnspark.fit(POLL, path, scan="spark", iterate="spark", scratch=tmp_path / "scratch", **options).model
     for variable in bnspark.fit(POLL, path, engine="local", **options).model:
         assert there[variable.name].lower == pytest.approx(variable.lower, abs=1e-7)
