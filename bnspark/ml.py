@@ -17,9 +17,8 @@ import bnspark
 from bnspark.api.load import ModelLike
 from bnspark.api.options import PredictOptions, checked
 from bnspark.api.predict import prediction_for
-from bnspark.api.reading import vocabulary_of
 from bnspark.api.settings import Settings
-from bnspark.cases.values import Names
+from bnspark.cases.values import Names, Vocabulary
 from bnspark.errors import InputError, quoted
 from bnspark.formats.document import to_document
 from bnspark.spark.frames import at, by_place
@@ -151,7 +150,7 @@ class BayesianNetwork(
     def _labels(self, model: "bnspark.Model", dataset: DataFrame) -> list[float]:
         """Each state's number in the label column. States without one get the numbers after those."""
         settings, names = Settings.model_validate(model.settings), Names(dataset.columns)
-        vocabulary = vocabulary_of(model[self._target], settings)
+        vocabulary = Vocabulary.of(model[self._target], model.settings)
         own, label = names.fitting(settings.columns.get(self._target, self._target)), names.fitting(self.getLabelCol())
         pairs = set()
         if own and label and isinstance(dataset.schema[label[0]].dataType, NumericType) and not vocabulary.bounds:
