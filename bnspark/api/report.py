@@ -41,12 +41,9 @@ def report(
     if found is not None and not found.keys() >= _OF_A_DIAGNOSIS:
         raise InputError("--diagnosis takes what `bnspark diagnose --json` prints, and this is something else.")
     record = uris.child(folder, RUN_FILE) if folder else None
-    latest, titled = (
-        _object(record) if record and uris.exists(record) else {},
-        replace(network, name=title or network.name),
-    )
+    latest = _object(record) if record and uris.exists(record) else {}
     defaults = FitOptions().model_dump() | UpdateOptions().model_dump() | StructureOptions().model_dump()
-    uris.write_bytes(out, page(titled, latest, found, defaults).encode())
+    uris.write_bytes(out, page(replace(network, name=title or network.name), latest, found, defaults).encode())
     return uris.shown(out)
 
 

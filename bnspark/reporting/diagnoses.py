@@ -56,6 +56,8 @@ def dropping(found: Mapping[str, Any]) -> str:
         return f"{text}."
     name, move = max(moves, key=lambda pair: abs(pair[1]["after"] - pair[1]["before"]))
     before, after = percent(move["before"]), percent(move["after"])
+    if before == after:
+        return f"{text}, and hardly move the share of any state."
     return f"{text}, and move the share of {name}={move['state']} from {before} to {after}."
 
 
