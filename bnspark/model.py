@@ -89,7 +89,7 @@ class Model(Network):
     def save(self, path: uris.Location) -> None:
         """Write the model, in one step, in the format that the extension gives."""
         uris.write_bytes(path, formats.encode(self, uris.shown(path)))
-        if self.settings.get("indicators") and ".json" not in uris.shown(path).lower()[-8:]:
+        if self.settings.get("indicators") and not uris.shown(path).lower().endswith((".json", ".json.gz")):
             log.warning("In this format an indicator is an ordinary variable, and no range is kept. JSON keeps both.")
 
     def __str__(self) -> str:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from bnspark.errors import InputError, listing, quoted, suggestion
 
 Floats = NDArray[np.float64]
+Arc = tuple[str, str]  # the parent, and the child
 
 MAX_STATES = 30_000  # State codes are 16-bit.
 MAX_TABLE_CELLS = 10_000_000
@@ -118,6 +119,10 @@ class Network:
         """The rows and columns of a variable's table."""
         return prod(len(self[parent].states) for parent in variable.parents), len(variable.states)
 
+    def axes(self, variable: Variable) -> list[int]:
+        """The shape of a variable's table with an axis for each member of its family."""
+        return [len(member.states) for member in self.family(variable)]
+
     def row_states(self, variable: Variable, row: int) -> dict[str, str]:
         """The parent states that a table row stands for."""
         states = {}
@@ -154,7 +159,7 @@ class Network:
                 )
 
     def _check_size(self) -> None:
-        total = sum(table_cells(each.name, [len(member.states) for member in self.family(each)]) for each in self)
+        total = sum(table_cells(each.name, self.axes(each)) for each in self)
         if total > MAX_NETWORK_CELLS:
             largest = max(self, key=lambda each: prod(self.shape(each)))
             raise InputError(

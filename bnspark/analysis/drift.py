@@ -49,7 +49,7 @@ def _renamed(before: Network, after: Network, name: str) -> Variable:
     suits = np.zeros((len(states), len(states)))
     for child in (each for each in after if name in each.parents and each.name in before.index):
         if (old := before[child.name]).table is not None and child.table is not None and old.parents == child.parents:
-            shape, axis = [len(member.states) for member in after.family(child)], child.parents.index(name)
+            shape, axis = after.axes(child), child.parents.index(name)
             tables = (_aligned(old.table, before, after, child), child.table)
             one, other = (np.moveaxis(each.reshape(shape), axis, 0).reshape(len(states), -1) for each in tables)
             suits += one @ other.T

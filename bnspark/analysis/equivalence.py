@@ -1,9 +1,7 @@
 """Graphs that no data can tell apart, and the edits between such classes."""
 
 from bnspark.errors import InputError, listing
-from bnspark.network import Network
-
-Arc = tuple[str, str]
+from bnspark.network import Arc, Network
 
 
 def compelled(network: Network) -> dict[Arc, bool]:

@@ -59,9 +59,9 @@ def _states(reading: Reading) -> Ints:
 
 
 def _encoded(encoder: Encoder, batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[Codes, Floats, Floats]]:
-    for batch, cases, _ in map(encoder.weighed, batches):
+    for batch, cases, sampling in map(encoder.weighed, batches):
         if batch.num_rows:
-            codes, weights = encoder.encode(batch)
+            codes, weights = encoder.encode_weighed(batch, cases, sampling)
             yield np.maximum(codes, MISSING) + 1, cases, weights
 
 

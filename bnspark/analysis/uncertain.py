@@ -17,6 +17,9 @@ _DRAWS, _DRAWN_CELLS = (40, 1_000), 20_000_000  # Of the tables that were counte
 
 def uncertainty(network: Network, asker: Asker, given: Given, posterior: Posteriors, seed: int) -> dict[str, Any]:
     """The `interval` and the `range` of each probability, where the network has what they need."""
+    has_intervals = any(each.lower is not None for each in network)
+    if not has_intervals and all(each.alternatives is None for each in network):
+        return {}
 
     def answer(tables: Floats) -> Floats:
         return _flat(asker.with_tables(tables).posteriors(list(posterior), given)[0])
@@ -26,7 +29,7 @@ def uncertainty(network: Network, asker: Asker, given: Given, posterior: Posteri
         with suppress(ImpossibleError):  # Such tables have no say in the answer.
             answers.append(answer(tables))
         found["range"] = _by_name(posterior, answers)
-    if any(each.lower is not None for each in network):
+    if has_intervals:
         found["interval"] = _by_name(posterior, [*answers, *_interval(network, rows, answer, seed)])
     return found
 

@@ -97,8 +97,8 @@ def _markers(network: Network, settings: Settings) -> dict[str, list[str]]:
 
 def _columns(network: Network, settings: Settings) -> dict[str, str]:
     """The column of each variable that has one."""
-    hidden = {*settings.hidden, *settings.indicators.values()}
-    return {name: settings.columns.get(name, name) for name in network.names if name not in hidden}
+    unread = settings.unread
+    return {name: settings.columns.get(name, name) for name in network.names if name not in unread}
 
 
 def reading_for(headers: Sequence[Header], network: Network, settings: Settings, options: FitOptions) -> Reading:

@@ -31,6 +31,11 @@ class Settings(BaseModel):
     frequency_weight: str | None = None  # the columns that the model's cases were weighted by
     sampling_weight: str | None = None
 
+    @property
+    def unread(self) -> set[str]:
+        """The variables that have no column."""
+        return {*self.hidden, *self.indicators.values()}
+
 
 def settings_of(network: Network) -> Settings:
     try:

@@ -21,8 +21,8 @@ from bnspark.api.variables import listed, names_in_use, unfit_among, unjoined
 from bnspark.cases.bins import numbers_in
 from bnspark.errors import InputError, quoted
 from bnspark.model import Result
-from bnspark.network import Network
-from bnspark.search.knowledge import Arc, knowledge_of
+from bnspark.network import Arc, Network
+from bnspark.search.knowledge import knowledge_of
 from bnspark.search.learner import Found, Learner
 
 log = logging.getLogger(__name__)

@@ -24,7 +24,7 @@ def names_in_use(
     is_weight = Names([name for name in (*weights, *(header.weight for header in headers)) if name]).fitting
     columns = {name: kind for name, kind in column_types(headers).items() if not is_weight(name)}
     chosen, excluded = listed(options.columns, columns), listed(options.exclude, columns)
-    unread = {*stored.hidden, *stored.indicators.values()}
+    unread = stored.unread
     names = chosen or ([name for name in network.names if name not in unread] if network else list(columns))
     for name in (name for name in excluded if name not in names):
         raise InputError(f"--exclude names {quoted(name)}, which is not a column in use.{suggestion(name, names)}")

@@ -12,7 +12,7 @@ from bnspark.cases.arrays import Indexed, indexed
 from bnspark.cases.bins import OUTSIDE, bins_of
 from bnspark.cases.columns import kind_of
 from bnspark.cases.folds import Fold
-from bnspark.cases.values import DEFAULT_MARKERS, UNKNOWN, Vocabulary
+from bnspark.cases.values import ALWAYS_MISSING, DEFAULT_MARKERS, UNKNOWN, Vocabulary
 from bnspark.engine import Expected, Selection, Tag, amounts, tallies
 from bnspark.errors import InputError, UnknownValueError, counted, listing, quoted
 from bnspark.inference.layout import MISSING, Codes
@@ -86,8 +86,10 @@ class Encoder:
 
     def encode(self, batch: pa.RecordBatch) -> tuple[Codes, Floats]:
         """The codes and weights of the rows that `weighed` keeps."""
+        return self.encode_weighed(*self.weighed(batch))
+
+    def encode_weighed(self, batch: pa.RecordBatch, cases: Floats, sampling: Floats) -> tuple[Codes, Floats]:
         reading = self._reading
-        batch, cases, sampling = self.weighed(batch)
         codes = np.full((reading.variables, batch.num_rows), MISSING, dtype=np.int16)
         for place, variable in enumerate(reading.observed):
             self._encode_column(place, batch.column(place), codes[variable])
@@ -138,7 +140,7 @@ class Encoder:
         vocabulary = self._reading.vocabularies[place]
         if place in self._reading.opaque:
             texts = pc.utf8_trim_whitespace(array.cast(pa.string())).fill_null("")
-            codes[:] = MISSING * pc.is_in(texts, pa.array([*vocabulary.markers, "NaN", "nan"])).to_numpy(False)
+            codes[:] = MISSING * pc.is_in(texts, pa.array([*vocabulary.markers, *ALWAYS_MISSING])).to_numpy(False)
             return
         if vocabulary.bounds is None:
             self._match_cells(place, array, codes)

@@ -18,7 +18,7 @@ from bnspark.network import Floats, Variable
 DEFAULT_MARKERS = ("?", "*", "NA", "N/A")
 UNKNOWN = -2
 
-_ALWAYS_MISSING = ("", "NaN", "nan")
+ALWAYS_MISSING = ("", "NaN", "nan")
 _SET = re.compile(r"~?\{.*\}")
 _FINDING = re.compile(rf"[~{{].*|\[.*\]|[<>]=?\s*{NUMBER}|{NUMBER}\+-{NUMBER}|\({NUMBER}(\s+{NUMBER})+\)|#[0-9]+")
 _TRUTH = {"true": "true", "yes": "true", "false": "false", "no": "false"}
@@ -68,7 +68,7 @@ class Vocabulary:
         self.renamed_values = list(renamed)
         self._default_markers = markers is None
         self._given_markers = given = DEFAULT_MARKERS if markers is None else markers
-        self._markers = {_marker_key(marker) for marker in (*_ALWAYS_MISSING, *given)}
+        self._markers = {_marker_key(marker) for marker in (*ALWAYS_MISSING, *given)}
         self._coded_numbers = [float(key) for key in map(meaning, (*given, *renamed)) if isinstance(key, Decimal)]
         self.usual = () if self.bounds else (*self.states, *renamed, "", *given)  # What a column most likely holds.
         self._check()

@@ -37,7 +37,8 @@ class Information:
         self._fragments = replace(evidence, counts=np.zeros(len(tables)))  # Whole counts would only add rounding.
         self._rows, self._tables, self._varies = prior.rows, tables, varies
         self._counts = self._fragments.expect(tables[None], "Finding the information")[0].counts
-        self.cases = prior.rows.totals(self._counts + evidence.counts + prior.added)  # [cell]: of its row
+        self.counts = self._counts + evidence.counts  # [cell]: expected at these tables
+        self.cases = prior.rows.totals(self.counts + prior.added)  # [cell]: of its row
         self._units = np.divide(1, np.sqrt(self.cases * tables), out=np.zeros(len(tables)), where=varies)
         self._priors_share = np.divide(
             prior.rows.totals(prior.added), self.cases, out=np.ones(len(tables)), where=varies

@@ -46,7 +46,7 @@ def with_intervals(network: Network, evidence: Evidence, prior: Prior, seed: int
         is_large = max(evidence.findings.cases * len(network), len(tables) * _DRAWS) > _LARGE_JOB_CELLS
         information = Information(evidence, posterior, centre, is_inferred)
         found = information.deviations(_DRAWS_OF_A_LARGE_JOB if is_large else _DRAWS, np.random.default_rng([seed, 2]))
-        weights = _mean_weights(evidence, rows, centre) if is_weighted else np.ones(len(tables))
+        weights = _mean_weights(evidence, rows, centre, information.counts) if is_weighted else np.ones(len(tables))
         others = (rows.totals(centre * weights) - centre * weights) / (1 - centre).clip(1e-300)
         effect = np.where(varies & is_weighted, (1 - centre) * weights + centre * others, 1)  # On the variance.
         cases, draws = information.cases / found.inflation / effect, found.draws * np.sqrt(weights)
@@ -79,12 +79,12 @@ def proper(virtual: Floats, counts: Floats) -> Floats:
     return np.where((virtual == 0) | (counts < 1), np.maximum(virtual, _JEFFREYS), virtual)
 
 
-def _mean_weights(evidence: Evidence, rows: Rows, tables: Floats) -> Floats:
+def _mean_weights(evidence: Evidence, rows: Rows, tables: Floats, counts: Floats) -> Floats:
     """For each cell, the rescaled sampling weight of its cases, averaged by weight. The evidence is spent afterwards.
 
     A cell whose cases weigh more than most holds fewer cases than its count says.
     """
-    counts, scale = evidence.expect(tables[None], "Weighing the cells")[0].counts, evidence.findings.scale
+    scale = evidence.findings.scale
     cutting = replace(evidence.cutting, reading=replace(evidence.cutting.reading, squares_weights=True))
     squared = gather(evidence.engine, cutting, evidence.most_cells, None, 0)
     squares = squared.expect(tables[None], "Weighing the cells")[0].counts * scale**2 / squared.findings.scale

@@ -49,7 +49,7 @@ def _cells_by_state(network: Network, rows: Rows, name: str) -> Iterator[Ints]:
     for place, (variable, end) in enumerate(zip(network, np.cumsum(rows.sizes), strict=True)):
         members = [*variable.parents, variable.name]
         if name in members:
-            cells = np.arange(end - rows.sizes[place], end).reshape([len(network[each].states) for each in members])
+            cells = np.arange(end - rows.sizes[place], end).reshape(network.axes(variable))
             yield np.moveaxis(cells, members.index(name), 0).reshape(len(network[name].states), -1)
 
 

@@ -98,8 +98,10 @@ class Race:
         return 1e-4 + abs(objective) * max(1e-10, self.tolerance**2 / 10)
 
     def _is_hopeless(self, climb: Climb, leader: Climb) -> bool:
-        hope = _OPTIMISM * climb.gain(_PATIENCE) + self._margin(_objective(leader))
-        return self.accelerate and _objective(leader) > _objective(climb) + hope if np.isfinite(hope) else False
+        gain = climb.gain(_PATIENCE)
+        if not self.accelerate or not np.isfinite(gain):
+            return False
+        return _objective(leader) - _objective(climb) > _OPTIMISM * gain + self._margin(_objective(leader))
 
 
 def _objective(climb: Climb) -> float:

@@ -91,7 +91,7 @@ def ranges(run: Mapping[str, Any]) -> Iterator[Remark]:
 
 def _of_withholding(network: Network, name: str, indicator: Variable) -> Remark:
     assert indicator.counts is not None
-    counts = indicator.counts.reshape([len(each.states) for each in network.family(indicator)])
+    counts = indicator.counts.reshape(network.axes(indicator))
     seen, unseen = (
         np.moveaxis(counts, indicator.parents.index(name), -2).reshape(-1, len(network[name].states), 2).sum(0).T
     )

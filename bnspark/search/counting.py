@@ -80,10 +80,9 @@ def _pack(reading: Reading, completion: Completion, batches: Iterator[pa.RecordB
         yield parcels({(PARTITION.get() + number) % BUCKETS: rows.to_bytes()})
         yield tallies(Tag.TOTAL, {(0, "packed weight"): rows.weights.sum()})
 
-    for number, batch in enumerate(batches):
-        codes, weights = encoder.encode(batch)
+    for number, (batch, cases, sampling) in enumerate(map(encoder.weighed, batches)):
+        codes, weights = encoder.encode_weighed(batch, cases, sampling)
         if completion.is_resampled:
-            _, cases, sampling = encoder.weighed(batch)
             weights = sampling * random.poisson(cases)
         if (codes < 0).any():
             tells = codes.max(axis=0) >= 0

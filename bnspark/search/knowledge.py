@@ -5,10 +5,8 @@ from math import prod
 from typing import NamedTuple
 
 from bnspark.errors import InputError, listing, quoted
-from bnspark.network import Network, Variable
+from bnspark.network import Arc, Network, Variable
 from bnspark.search.scores import members
-
-Arc = tuple[str, str]
 
 _MOST_CELLS = 100_000
 _MOST_COUNTS = 20_000_000  # Of a family, with every variable beside it.

@@ -15,9 +15,9 @@ from bnspark.engine import Engine
 from bnspark.errors import InputError, quoted
 from bnspark.learning.evidence import Evidence
 from bnspark.learning.fitting import Fit
-from bnspark.network import Network
+from bnspark.network import Arc, Network
 from bnspark.search.counting import SAMPLE_CASES, Completion, Counter
-from bnspark.search.knowledge import Arc, Knowledge, cells, most_cells, refuse_large_families
+from bnspark.search.knowledge import Knowledge, cells, most_cells, refuse_large_families
 from bnspark.search.orders import search
 from bnspark.search.parents import Chooser
 from bnspark.search.pruning import unsupported

@@ -11,8 +11,7 @@ from bnspark.inference.layout import tables_of
 from bnspark.learning.evidence import Evidence
 from bnspark.learning.fitting import Fit
 from bnspark.learning.rows import Rows
-from bnspark.network import Floats, Network
-from bnspark.search.knowledge import Arc
+from bnspark.network import Arc, Floats, Network
 
 _MARGIN = 2
 
@@ -36,7 +35,7 @@ def _without(network: Network, rows: Rows, arc: Arc) -> Floats:
     """The tables, with the child's the same for all states of the parent."""
     tables, child = tables_of(network), network[arc[1]]
     assert child.counts is not None
-    counts = child.counts.reshape([len(member.states) for member in network.family(child)])
+    counts = child.counts.reshape(network.axes(child))
     pooled = counts.sum(axis=child.parents.index(arc[0]), keepdims=True) + 1
     own = rows.split(tables)[network.index[child.name]]
     own[:] = np.broadcast_to(pooled / pooled.sum(axis=-1, keepdims=True), counts.shape).reshape(own.shape)

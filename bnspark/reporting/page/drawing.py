@@ -44,7 +44,7 @@ def drawing(network: Network) -> Drawing:
     marginals, is_sampled = _marginals(network)
     heights = [_HEAD + _LINE * min(len(each), _MOST_LINES) for each in marginals]
     graph = _laid_out(network, heights)
-    left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
+    left, bottom, right, top = _bounds(graph)
 
     def point(text: str) -> tuple[float, float]:
         x, y = map(float, text.removeprefix("e,").split(","))
@@ -122,5 +122,9 @@ def _on_a_grid(graph: pygraphviz.AGraph, height: int) -> pygraphviz.AGraph:
 
 def _scale(graph: pygraphviz.AGraph) -> float:
     """At which the page shows it."""
-    left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
+    left, bottom, right, top = _bounds(graph)
     return min(1, _FRAME[0] / (right - left), _FRAME[1] / (top - bottom))
+
+
+def _bounds(graph: pygraphviz.AGraph) -> list[float]:
+    return [float(each) for each in graph.graph_attr["bb"].split(",")]
