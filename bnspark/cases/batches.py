@@ -19,19 +19,21 @@ def positional(columns: Sequence[pa.Array | None], rows: int) -> pa.RecordBatch:
 
 
 def coalesced(batches: Iterable[pa.RecordBatch], fewest_rows: int = 0) -> Iterator[pa.RecordBatch]:
-    """Join runs of small batches that have the same types."""
+    """Join runs of small batches that have the same types. Rows keep their order: results are joined by position."""
     fewest_rows = max(fewest_rows, _FEWEST_ROWS)
     waiting: list[pa.RecordBatch] = []
     rows = 0
     for batch in batches:
-        if waiting and (rows >= fewest_rows or not batch.schema.equals(waiting[0].schema)):
+        is_large = batch.num_rows >= fewest_rows
+        if waiting and (is_large or not batch.schema.equals(waiting[0].schema)):
             yield from _joined(waiting)
             waiting, rows = [], 0
-        if batch.num_rows >= fewest_rows:
-            yield batch
-        elif batch.num_rows:
+        if batch.num_rows:
             waiting.append(batch)
             rows += batch.num_rows
+        if rows >= fewest_rows:
+            yield from _joined(waiting)
+            waiting, rows = [], 0
     yield from _joined(waiting)
 
 
