@@ -11,7 +11,6 @@ from bnspark.inference.layout import Codes, Ints, Layout
 from bnspark.network import Floats
 
 CHAINS = 32
-WIDEST = 729  # Cells of a move's cliques.
 
 _ROUND = 50  # Sweeps between new choices of the moves. The first round is not counted.
 _AGREED = 1.01  # R-hat
@@ -40,18 +39,18 @@ def estimate(
     # Every sampled variable is watched, since a trap in any of them biases the rest.
     tally = _Tally(layout, [*groups, *([variable] for variable in variables)])
     try:
-        sampler, random = Sampler(layout, tables, WIDEST), np.random.default_rng(seed)
-        chains = Chains(sampler, variables, cells, CHAINS, random, dispersed=CHAINS // 4)
+        sampler = Sampler(layout, tables)
+        chains = Chains(sampler, variables, cells, np.arange(CHAINS) < CHAINS // 4, np.random.default_rng(seed))
     except NoPossibleStateError:
         raise InputError("the evidence is impossible, or the sampler could find no state that fits it.") from None
     asked = tally.starts[len(groups)]
     most = 4 * _HOPELESS_AFTER + _PATIENCE * 0.25 / precision**2 / CHAINS
     for _ in range(_ROUND):
-        chains.sweep()
+        chains.sweep(sampler.runner())
     while True:
         chains.choose_moves()
         for _ in range(_ROUND):
-            chains.sweep()
+            chains.sweep(sampler.runner())
             tally.add(np.where(codes >= 0, codes, chains.states))
         shares, draws = tally.counts / tally.sweeps, tally.sweeps * CHAINS
         means, between, within = shares.mean(0), shares.var(0, ddof=1), (shares * (1 - shares)).mean(0)

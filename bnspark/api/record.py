@@ -13,7 +13,6 @@ def describe(fitted: Fit, evidence: Evidence, replayed: int) -> dict[str, Any]:
     findings, names = evidence.findings, fitted.network.names
     search = fitted.search
     trace = search.trace[min(replayed, len(search.trace) - 1) :]
-    sampling = {"sweeps": evidence.sampling.sweeps, "noise": search.noise} if evidence.sampling else None
     return {
         "status": "converged" if fitted.converged else "max_iterations",
         "cases": _plain(findings.cases),
@@ -27,7 +26,7 @@ def describe(fitted: Fit, evidence: Evidence, replayed: int) -> dict[str, Any]:
         "trace": list(trace),
         "starts": search.starts,
         "sampled_share": min(1.0, evidence.sampled / findings.weight),
-        "sampling": sampling,
+        "sampling": search.sampling,
         "missing": dict(zip(names, map(_plain, findings.missing), strict=True)),
         "never_observed": [names[place] for place in np.flatnonzero(findings.is_never_observed)],
         "unknown_values": {name: round(sum(each.values())) for name, each in findings.unknown.items()},

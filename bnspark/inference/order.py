@@ -35,6 +35,7 @@ class Graph(NamedTuple):
     scored: Ints  # the neighbours of the variable being scored
     rank: Ints  # [place]: when it is eliminated, or HELD; the result
     need: Floats  # [place]: how much it is to be spared from being held
+    size: Floats  # [1]: the cells of all cliques under that order
 
 
 def new_graph(layout: Layout, most: int) -> Graph:
@@ -50,6 +51,7 @@ def new_graph(layout: Layout, most: int) -> Graph:
         scored=np.empty(most, dtype=np.int64),
         rank=np.empty(most, dtype=np.int64),
         need=np.empty(most),
+        size=np.zeros(1),
     )
 
 
@@ -62,7 +64,7 @@ def choose_order(layout: Layout, variables: Words, cells: Words, graph: Graph, w
     least, best, attempt, is_last = _WITHIN_REACH * most, -1, 0, False
     while True:
         graph.attempt[0] = attempt
-        total = _eliminate(layout, variables, cells, graph, widest, least)
+        total = graph.size[0] = _eliminate(layout, variables, cells, graph, widest, least)
         if total < least:
             least, best = total, attempt
         if is_last:

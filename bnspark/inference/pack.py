@@ -118,10 +118,13 @@ class Packer:
                 yield None, order[done + fragments : done + fragments + 1]
             done += fragments + is_stuck
 
-    def cut(self, variables: Ints, cells: Ints, need: Floats, widest: float) -> tuple[Words, Ints, NDArray[np.bool_]]:
+    def cut(
+        self, variables: Ints, cells: Ints, need: Floats, widest: float
+    ) -> tuple[Words, Ints, NDArray[np.bool_], float]:
         """Hold so many of a fragment's variables that no clique of the others passes `widest`.
 
-        Return the shape that is left, where in `cells` each of its families is, and which network variables are held.
+        Return the shape that is left, where in `cells` each of its families is, which network variables are held, and
+        the cells of all cliques.
         """
         self._make_room(len(variables))
         self._graph.need[: len(variables)] = need
@@ -130,7 +133,8 @@ class Packer:
         words = _cut(self._layout, *key, float(widest), self._graph, self._steps, self._room.words)
         is_held = np.zeros(len(self._layout.states), dtype=bool)
         is_held[variables] = self._graph.rank[: len(variables)] == HELD
-        return self._room.words[:words].copy(), self._steps.source[: len(cells)].copy(), is_held
+        source = self._steps.source[: len(cells)].copy()
+        return self._room.words[:words].copy(), source, is_held, float(self._graph.size[0])
 
     def _make_room(self, variables: int) -> None:
         if variables > len(self._graph.rank):

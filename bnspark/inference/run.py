@@ -53,6 +53,7 @@ class Report(NamedTuple):
     marginals: Floats  # [case, column]
     states: Codes  # [variable, case]
     chances: Floats  # [variable, case]: uniform random numbers
+    is_paired: bool = False  # Each fragment is run under one set of tables, the next in turn, and not under all.
 
     @staticmethod
     def blank(layout: Layout) -> "Report":
@@ -152,7 +153,7 @@ def _run(
         fragment = table_set = 0
         while fragment < size:
             fragment, table_set = _fill_lanes(
-                cells, families, block.weights[first : first + size], fragment, table_set, lanes, sums
+                cells, families, block.weights[first : first + size], fragment, table_set, report, lanes, sums
             )
             _forward(plan, lanes, sums.tables, report.mode == BEST)
             _score(root, lanes, sums, case_of[first:], scores)
@@ -169,7 +170,14 @@ def _run(
 
 @part
 def _fill_lanes(
-    cells: Words, families: int, weights: Floats, fragment: int, table_set: int, lanes: _Lanes, sums: _Sums
+    cells: Words,
+    families: int,
+    weights: Floats,
+    fragment: int,
+    table_set: int,
+    report: Report,
+    lanes: _Lanes,
+    sums: _Sums,
 ) -> tuple[int, int]:
     """Give each lane a job, from (fragment, table_set) on, and return the next. Idle lanes copy the first."""
     for lane in range(LANES):
@@ -181,6 +189,8 @@ def _fill_lanes(
             table_set += 1
             if table_set == len(sums.impossible):
                 fragment, table_set = fragment + 1, 0
+            elif report.is_paired:
+                fragment += 1
         else:
             lanes.weights[lane] = 0.0
             for family in range(families):

@@ -1,80 +1,101 @@
 """The fragments as they are kept between iterations, and one partition's E-step on them."""
 
 from collections.abc import Iterator
+from enum import IntEnum
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from bnspark.engine import Tag, parcels, tallies
-from bnspark.errors import RunError
-from bnspark.inference.gibbs import Chains, NoPossibleStateError, Sampler
-from bnspark.inference.lanes import LANES
+from bnspark.inference.cutsets import Cutter, conditioning_cost, count_by_conditioning
 from bnspark.inference.layout import Layout
 from bnspark.inference.merge import Merger
 from bnspark.inference.pack import Block, Packer
 from bnspark.inference.records import Records, key_of_record, record_at, record_starts, records_in, signatures
 from bnspark.inference.run import Runner
+from bnspark.learning.sampled import SampledCounter, Sampling
 from bnspark.network import Floats
 
-# A payload is its signature and its kind, as two floats, and then a block or the one record that is to be sampled.
-_EXACT, _SAMPLED = 0.0, 1.0
-_HEADER_BYTES = 16
-_WIDEST = 729  # Cells of a move's cliques. Smaller ones are no faster, and need more sweeps.
+_HEADER_BYTES = 16  # A payload starts with its signature and its kind, as two floats.
+_SAMPLING_CELLS = 100_000  # About what sampling costs in all, for each variable of each case.
+_MOST_CONDITIONED_CELLS = 2_000_000_000  # Of one fragment: some seconds of work.
 
 
-class Sampling(NamedTuple):
-    sweeps: int  # that are counted, after as many that are not
-    seed: int
+class Kind(IntEnum):
+    EXACT = 0  # A block follows the header. For the other kinds, one record does.
+    SAMPLED = 1
+    CONDITIONED = 2
 
 
-def make_blocks(layout: Layout, most_cells: int, pieces: Iterator[bytes | memoryview]) -> Iterator[pa.RecordBatch]:
+class Limits(NamedTuple):
+    most_cells: int  # of one exact elimination
+    cases_a_weight: float  # how many cases a weight of 1 stands for
+
+
+def make_blocks(layout: Layout, limits: Limits, pieces: Iterator[bytes | memoryview]) -> Iterator[pa.RecordBatch]:
     def distinct() -> Iterator[Records]:
         merger = Merger(layout)
         for piece in pieces:
             yield from merger.add(records_in(np.frombuffer(piece, dtype=np.uint64), layout))
         yield from merger.flush()
 
-    packer, totals = Packer(layout, most_cells), {"fragments": 0.0, "signature": 0.0, "sampled": 0.0}
+    packer = Packer(layout, limits.most_cells)
+    cutter = cache(partial(Cutter, layout))
+    totals = {"fragments": 0.0, "signature": 0.0, "sampled": 0.0}
     for records in distinct():
         starts, each = record_starts(records), signatures(records)
         for block, held in packer.blocks(records):
-            header = np.array([each[held].sum(), _SAMPLED if block is None else _EXACT])
-            data = record_at(records, starts[held[0]]).tobytes() if block is None else block.to_bytes()
+            if block is not None:
+                kind, data = Kind.EXACT, block.to_bytes()
+            else:
+                record = records_in(record_at(records, starts[held[0]]), layout)
+                kind, data = _choose_kind(layout, cutter(), record, limits), record.units.tobytes()
+                if kind == Kind.SAMPLED:
+                    totals["sampled"] += record.weights[0]
+            signature = each[held].sum()
             totals["fragments"] += len(held)
-            totals["signature"] += header[0]
-            totals["sampled"] += header[1] * records.weights[starts[held[0]]]
-            yield parcels({0: header.tobytes() + data})
+            totals["signature"] += signature
+            yield parcels({0: np.array([signature, kind], dtype=np.float64).tobytes() + data})
     yield tallies(Tag.TOTAL, {(0, name): total for name, total in totals.items()})
 
 
-def expect(layout: Layout, sampling: Sampling | None, blocks: Iterator[bytes | memoryview], tables: Floats) -> Floats:
-    """A row for each set of tables: signature, log-likelihood, expected counts and, with sampling, their noise."""
-    runner, signature = Runner(layout, tables), 0.0
-    halves = [Runner(layout, tables) for _ in range(2 if sampling else 0)]
-    sampler = Sampler(layout, tables[0], _WIDEST) if sampling else None
-    for data in (memoryview(block) for block in blocks):
-        own, kind = np.frombuffer(data[:_HEADER_BYTES])
-        signature += own
-        if kind == _EXACT:
-            runner.run(Block.from_bytes(data[_HEADER_BYTES:], layout))
-        elif sampler and sampling:
-            _sample(sampler, records_in(np.frombuffer(data[_HEADER_BYTES:], np.uint64), layout), sampling, halves)
-    columns = [np.full(len(tables), signature), runner.log_likelihood, runner.counts + sum(h.counts for h in halves)]
-    return np.column_stack(columns + ([halves[0].counts - halves[1].counts] if halves else []))
+def _choose_kind(layout: Layout, cutter: Cutter, record: Records, limits: Limits) -> Kind:
+    """A fragment that stands for many cases may cost what they would together, in the memory of one."""
+    variables, cells = key_of_record(record, 0)
+    cases = record.weights[0] * limits.cases_a_weight
+    affordable = min(cases * min(limits.most_cells, _SAMPLING_CELLS * len(variables)), _MOST_CONDITIONED_CELLS)
+    if affordable <= limits.most_cells:
+        return Kind.SAMPLED
+    cost = conditioning_cost(layout, cutter.cut_to_fit(variables, cells, limits.most_cells))
+    return Kind.CONDITIONED if cost <= float(affordable) else Kind.SAMPLED
 
 
-def _sample(sampler: Sampler, record: Records, sampling: Sampling, halves: list[Runner]) -> None:
-    """The two halves of the sweeps are counted apart: their difference is as large as the error of their sum."""
-    random = np.random.default_rng([sampling.seed, *record.units[1:].tolist()])  # The same in every iteration.
-    try:
-        chains = Chains(sampler, *key_of_record(record, 0), LANES, random, dispersed=0)
-    except NoPossibleStateError:
-        raise RunError(
-            "the sampler found no possible state for a case: either the fixed tables rule it out, or they tie too many "
-            "variables together. Check the data, or learn those tables with --learn."
-        ) from None
-    each = -(-sampling.sweeps // 2)
-    for counter in (None, None, *halves):
-        for _ in range(each):
-            chains.sweep(counter, record.weights[0] / (2 * each))
+def expect(
+    layout: Layout, most_cells: int, sampling: Sampling | None, blocks: Iterator[bytes | memoryview], tables: Floats
+) -> Floats:
+    """A row for each set of tables: signature, log-likelihood and expected counts.
+
+    With sampling, the chains' memory and its variance follow, each with a number for each variable.
+    """
+    runner = Runner(layout, tables)
+    cutter = cache(partial(Cutter, layout))
+    sampled = SampledCounter(layout, tables, runner, sampling) if sampling else None
+    signature, log_likelihood = 0.0, np.zeros(len(tables))
+    for payload in (memoryview(each) for each in blocks):
+        own_signature, kind = np.frombuffer(payload[:_HEADER_BYTES])
+        signature += own_signature
+        if kind == Kind.EXACT:
+            runner.run(Block.from_bytes(payload[_HEADER_BYTES:], layout))
+            continue
+        record = records_in(np.frombuffer(payload[_HEADER_BYTES:], np.uint64), layout)
+        if kind == Kind.CONDITIONED:
+            cutset = cutter().cut_to_fit(*key_of_record(record, 0), most_cells)
+            log_likelihood += record.weights[0] * count_by_conditioning(layout, cutset, record.weights[0], runner)
+        elif sampled:
+            sampled.count(record)
+    columns = [np.full(len(tables), signature), log_likelihood + runner.log_likelihood, runner.counts]
+    if sampled:
+        columns += [np.tile(each, (len(tables), 1)) for each in (sampled.memory, sampled.variance)]
+    return np.column_stack(columns)

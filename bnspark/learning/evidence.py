@@ -2,11 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from bnspark.inference.records import Records, signatures
 from bnspark.inference.split import Splitter
 from bnspark.learning import blocks
 from bnspark.learning.prior import weighted_log
+from bnspark.learning.sampled import Sampling
 from bnspark.network import Floats
 
 _CELLS_AT_ONCE = 4_000_000  # Of all the tables in one broadcast.
@@ -31,10 +32,11 @@ class Statistics(NamedTuple):
     tables: Floats  # [cell]: those that the rest holds for
     counts: Floats
     log_likelihood: float  # without the fragments that are sampled
-    noise: Floats  # [cell]: as large as the error that sampling gives the counts; empty without it
+    memory: Floats  # [variable]: what sampled chains remember of their starts, in units of chance; else empty
 
 
-Expect = Callable[[Floats, str], list[Statistics]]
+class Expect(Protocol):
+    def __call__(self, tables: Floats, title: str, sampling: Sampling | None = None) -> list[Statistics]: ...
 
 
 @dataclass(frozen=True)
@@ -60,19 +62,20 @@ class Evidence:
     merge_seconds: float
     signature: float  # of the fragments, as the scan saw them
     sampled: float  # the weight of the fragments that are too large for exact inference
-    sampling: blocks.Sampling | None  # None where there are none
+    sampling: Sampling | None  # to start with; None where there are none
 
-    def expect(self, tables: Floats, title: str) -> list[Statistics]:
+    def expect(self, tables: Floats, title: str, sampling: Sampling | None = None) -> list[Statistics]:
         """The E-step for tables of shape [set, cell], in one pass over the fragments."""
         cells = len(self.counts)
         sums = np.zeros((len(tables), 2 + cells))
         if self.fragments:
-            sums = self.engine.reduce(title, partial(blocks.expect, self.cutting.layout, self.sampling), tables)
+            task = partial(blocks.expect, self.cutting.layout, self.most_cells, sampling or self.sampling)
+            sums = self.engine.reduce(title, task, tables)
             _check_signature(sums[0, 0] if sums.size else 0.0, self.signature)
+        memory, variance = np.split(sums[0, 2 + cells :], 2)
+        memory = memory / np.sqrt(variance.clip(1e-300))
         return [
-            Statistics(
-                table, self.counts + row[2 : 2 + cells], weighted_log(self.counts, table) + row[1], row[2 + cells :]
-            )
+            Statistics(table, self.counts + row[2 : 2 + cells], weighted_log(self.counts, table) + row[1], memory)
             for table, row in zip(tables, self.findings.scale * sums, strict=True)
         ]
 
@@ -91,13 +94,14 @@ def gather(engine: Engine, cutting: Cutting, most_cells: int, sweeps: int | None
     reading = cutting.reading
     sums = engine.scan("Counting the cases", reading.selection, partial(_scan, cutting), reading.usual)
     findings, started = judge(sums, reading, engine.headers), time.perf_counter()
-    merged = sums
+    merged, limits = sums, blocks.Limits(most_cells, findings.scale)
     if _size(sums):
-        merged = engine.regroup("Merging fragments", partial(blocks.make_blocks, cutting.layout, most_cells))
+        merged = engine.regroup("Merging fragments", partial(blocks.make_blocks, cutting.layout, limits))
         _check_signature(merged.total("signature"), sums.total("signature"))
     sampled = findings.scale * merged.total("sampled")
-    # Many cases average the noise out among themselves.
-    sampling = blocks.Sampling(sweeps or int(np.clip(_DRAWS / sampled, *_SWEEPS)), seed) if sampled else None
+    sampling = None
+    if sampled:  # Many cases average the noise out among themselves.
+        sampling = Sampling(sweeps or int(np.clip(_DRAWS / sampled, *_SWEEPS)), seed, 0, findings.scale)
     return Evidence(
         engine=engine,
         cutting=cutting,

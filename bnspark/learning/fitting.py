@@ -12,7 +12,7 @@ from bnspark.learning.climb import Climb
 from bnspark.learning.evidence import Evidence, Expect
 from bnspark.learning.identifiability import open_tables
 from bnspark.learning.impossible import impossible_cases
-from bnspark.learning.noisy import settle_in_noise
+from bnspark.learning.monte_carlo import ImpossibleTablesError, fit_by_sampling
 from bnspark.learning.prior import Prior
 from bnspark.learning.race import Progress, Race, unreported
 from bnspark.learning.starts import Init, rarely_whole, starts
@@ -40,7 +40,7 @@ class Search:
     converged: bool = True
     starts: dict[str, Any] = field(default_factory=lambda: {"tried": 1, "agreed": 1})
     unidentified: list[str] | None = None  # None: not examined
-    noise: float | None = None  # where fragments were sampled
+    sampling: dict[str, Any] | None = None  # for the record, where fragments were sampled
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,7 @@ def fit_tables(
     init = "network" if strategy.keeps_labels else strategy.init
     supply = starts(init, evidence, prior, strategy.seed, as_given=strategy.textbook, is_warm=bool(network.run))
     if evidence.sampling:
-        settled = settle_in_noise(next(supply), expect, prior, strategy.tolerance, strategy.max_passes, progress)
-        if settled.statistics.log_likelihood == -np.inf:
-            raise impossible_cases(evidence, prior, settled.statistics.tables)
-        search = Search(settled.statistics.counts, [None] * settled.passes, settled.converged, noise=settled.noise)
+        search = _sample(next(supply), evidence, expect, prior, strategy, progress)
     elif evidence.fragments:
         race = Race(evidence, expect, prior, strategy.tolerance, not strategy.textbook, strategy.max_passes, progress)
         search = _race(network, race, supply, strategy)
@@ -98,6 +95,20 @@ def fit_tables(
         if uninformed.any():
             uninformed_rows[variable.name] = np.flatnonzero(uninformed[:, 0]).tolist()
     return Fit(replace(network, variables=tuple(variables)), log_likelihood, search, uninformed_rows)
+
+
+def _sample(
+    start: Floats, evidence: Evidence, expect: Expect, prior: Prior, strategy: Strategy, progress: Progress
+) -> Search:
+    assert evidence.sampling is not None
+    try:
+        found = fit_by_sampling(
+            start, expect, evidence.sampling, prior, strategy.tolerance, strategy.max_passes, progress
+        )
+    except ImpossibleTablesError as error:
+        raise impossible_cases(evidence, prior, error.tables) from None
+    record = {"sweeps": found.sweeps, "mixed": found.is_mixed, "error": found.error, "noise": found.noise}
+    return Search(found.counts, [None] * found.passes, found.converged, sampling=record)
 
 
 def _race(network: Network, race: Race, supply: Iterator[Floats], strategy: Strategy) -> Search:

@@ -105,15 +105,23 @@ def _of_withholding(network: Network, name: str, indicator: Variable) -> Remark:
 
 def _of_the_search(run: Mapping[str, Any]) -> Iterator[Remark]:
     if sampling := run["sampling"]:
-        share, noise = run["sampled_share"], sampling["noise"]
-        text = f"Sampled, as too dense for exact inference: {100 * share:.3g}% of cases, with noise {noise:.1e} a step"
-        yield Remark(text, "If more sweeps change the model, use more.", True)
+        yield _of_sampling(run["sampled_share"], sampling)
     tried, agreed = run["starts"]["tried"], run["starts"]["agreed"]
     if tried > 1:
         advice = "; a better one may exist, so raise --restarts" if agreed == 1 else ""
         yield Remark(f"Starts: {agreed} of {tried} reached the best optimum{advice}", is_warning=agreed == 1)
     if not run.get("intervals", {}).get("settled", True):
         yield Remark("Some intervals may be too narrow: their search stopped at its limit", is_warning=True)
+
+
+def _of_sampling(share: float, sampling: Mapping[str, Any]) -> Remark:
+    text = f"Sampled, as too dense for exact inference: {100 * share:.3g}% of cases"
+    if sampling.get("mixed") is False:
+        reason = f"After {sampling['sweeps']:,} sweeps the chains still remember their starts, so the error is unknown"
+        return Remark(f"{text}. {reason}. Raise --max-cells or --sweeps", "Do not rely on these tables.", True)
+    if sampling.get("error") is None:
+        return Remark(f"{text}, with an error that is not known", "Fit to convergence to measure it.", True)
+    return Remark(f"{text}. A probability may be up to {sampling['error']:.2g} from the exact fit's", is_warning=True)
 
 
 def _preview(run: Mapping[str, Any]) -> Iterator[str]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from bnspark.errors import InputError
 from bnspark.learning.evidence import Expect, Statistics
+from bnspark.learning.sampled import Sampling
 from bnspark.network import Floats
 from bnspark.store import uris
 
@@ -45,7 +46,7 @@ class Checkpoints:
         self._write()
 
     def around(self, expect: Expect) -> Expect:
-        def journaled(tables: Floats, title: str) -> list[Statistics]:
+        def journaled(tables: Floats, title: str, sampling: Sampling | None = None) -> list[Statistics]:
             cells = tables.shape[1]
             rows = next(self._stored, None)
             # The stored tables are taken with their counts, so that differences in rounding do not build up.
@@ -56,7 +57,7 @@ class Checkpoints:
             if self._passes == self.replayed > 0:
                 log.info("Going on from iteration %d.", self.replayed)
             self._stored = iter(())
-            statistics = expect(tables, title)
+            statistics = expect(tables, title, sampling)
             self._waiting.append(np.array([np.hstack(each) for each in statistics]))
             self._passes += 1
             if time.perf_counter() > self._due or sum(each.nbytes for each in self._waiting) > _MOST_WAITING_BYTES:

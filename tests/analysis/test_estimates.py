@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bnspark
-from bnspark.analysis import estimates
+from bnspark.inference import gibbs
 from tests.analysis.test_queries import binary
 from tests.support.cases import network
 from tests.support.oracle import conditioned, random_codes, random_network
@@ -27,7 +27,7 @@ def assert_calibrated(found):
 
 
 def test_small_moves_on_random_networks_with_zeros(monkeypatch):
-    monkeypatch.setattr(estimates, "WIDEST", 1)
+    monkeypatch.setattr(gibbs, "WIDEST", 1)
     found = []
     for seed in range(60):
         random = np.random.default_rng(seed)
@@ -45,10 +45,10 @@ def test_small_moves_on_random_networks_with_zeros(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "widest", "seeds"), [("asia.bif", 1, 40), ("alarm.bif", 16, 8), ("pigs.bif.gz", estimates.WIDEST, 1)]
+    ("name", "widest", "seeds"), [("asia.bif", 1, 40), ("alarm.bif", 16, 8), ("pigs.bif.gz", gibbs.WIDEST, 1)]
 )
 def test_public_networks(name, widest, seeds, monkeypatch):
-    monkeypatch.setattr(estimates, "WIDEST", widest)
+    monkeypatch.setattr(gibbs, "WIDEST", widest)
     model, found = bnspark.load(public(f"networks/{name}")), []
     for seed in range(seeds):
         (case,) = bnspark.sample(model, 1, missing_rate=0.85, seed=seed).to_pylist()

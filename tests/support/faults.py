@@ -35,10 +35,10 @@ def dying_at(stage, folder):
 def before_iteration(iteration, action):
     expect = Evidence.expect
 
-    def disturbed(self, tables, title):
+    def disturbed(self, tables, title, *sampling):
         if title == f"EM iteration {iteration}":
             action()
-        return expect(self, tables, title)
+        return expect(self, tables, title, *sampling)
 
     with patch.object(Evidence, "expect", disturbed):
         yield
