@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test thorough-test cluster-test connect-test oldest-test lint bench java
+.PHONY: demo test thorough-test bounds-test cluster-test connect-test oldest-test lint bench java
 
 demo: java $(VENV)/.spark
 	$(BIN)/bnspark sample --config conf/sample.toml
@@ -15,6 +15,11 @@ test: java $(VENV)/.dev
 
 thorough-test: java $(VENV)/.dev
 	$(BIN)/pytest -q --numprocesses 2 tests/thorough
+
+# numba's cache does not know whether its code checks bounds, so this has one of its own.
+bounds-test: $(VENV)/.dev
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/checked-kernels $(BIN)/pytest -q tests/inference tests/analysis/test_queries.py \
+		tests/analysis/test_missingness.py tests/learning/test_sampled.py tests/api/test_predict.py tests/search
 
 cluster-test: java $(VENV)/.dev
 	$(BIN)/pytest -q tests/cluster -k "$(ONLY)"

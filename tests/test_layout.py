@@ -9,7 +9,7 @@ import pytest
 from tests.support.public import ROOT
 
 LAYERS = """__main__ cli ml __init__ api model reporting spark local store search analysis learning cases
-inference formats engine network errors version"""
+inference formats engine network interrupts errors version"""
 FILES = sorted((ROOT / "bnspark").rglob("*.py"))
 
 

@@ -115,12 +115,6 @@ def larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-@_instruction(types.boolean)
-def any_below(builder: Any, left: Any, right: Any) -> Any:
-    mask = builder.bitcast(builder.fcmp_ordered("<", left, right), ir.IntType(LANES))
-    return builder.icmp_unsigned("!=", mask, mask.type(0))
-
-
 def _define_operator(symbol: Any, name: str) -> None:
     apply = _instruction(_LANES)(lambda builder, left, right: getattr(builder, name)(left, right))
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bnspark import interrupts
 from bnspark.errors import InputError, counted, listing
 from bnspark.inference.compiled import at, kernel, part
 from bnspark.inference.layout import Ints, Layout, Words
@@ -28,6 +29,7 @@ from bnspark.inference.records import (
 from bnspark.network import MAX_FRAGMENT_CELLS, Floats
 
 _BLOCK_WORDS = 1 << 18
+_BLOCK_CELLS = 20_000_000  # Of its shapes. Ordering takes time in proportion, and Python must get to handle signals.
 
 
 class Block(NamedTuple):
@@ -109,6 +111,7 @@ class Packer:
             order = np.arange(len(starts))
         done, (weights, sizes, all_words) = 0, self._filled
         while done < len(starts):
+            interrupts.check()
             fragments, shapes, words, is_stuck = _fill(
                 self._layout, records, starts[done:], self._most_cells, self._graph, self._steps, self._room
             )
@@ -164,13 +167,17 @@ def _fill(
 ) -> tuple[int, int, int, bool]:
     """Fill a block, and return its fragments, shapes and words, and whether it stopped at one that is too large."""
     fragments = shapes = words = 0
+    size = 0.0
     while fragments < len(starts) and words < _BLOCK_WORDS:
         variables, cells = key_of(records, starts[fragments])
         if fragments == 0 or not _same_shape(layout, records, starts[fragments - 1], starts[fragments]):
+            if size > _BLOCK_CELLS:
+                break
             written = _write_shape(layout, variables, cells, np.inf, most_cells, graph, steps, room.words[words:])
             if written == 0:
                 return fragments, shapes, words, True
             room.sizes[shapes] = 0
+            size += graph.size[0]
             shapes, words = shapes + 1, words + written
         for place in range(len(cells)):
             room.words[at(words + place)] = cells[at(steps.source[place])]

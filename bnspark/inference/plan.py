@@ -16,22 +16,17 @@ from bnspark.inference.layout import Ints, Layout, Words
 GATHER = 0  # work[TARGET + i] *= tables[the cell of family SOURCE + index]
 MULTIPLY = 1  # work[TARGET + i] *= work[SOURCE + index]
 SUM = 2  # work[TARGET + i] = the sum of the DETAIL slots from SOURCE + i * DETAIL on
-FOLD = 3  # work[SOURCE + i] += log(work[TARGET + i]), and the target becomes 1; FRESH is said of the source
-UNFOLD = 4  # work[TARGET + i] = exp(work[SOURCE + i]), rescaled
 KIND, TARGET, SOURCE, SIZE, DETAIL, FRESH = range(6)  # FRESH: the target holds nothing yet, and counts as ones
 
 _WIDEST = 32  # A clique within the cell limit has fewer variables, leaving aside those of one state.
 _NONE = -1
-# After so many factors a clique's product moves into logs. Otherwise a state that the first few hundred children speak
-# against would underflow to zero, whatever the rest say.
-_FOLD_AFTER = 32
 
 
 class Plan(NamedTuple):
     operations: Ints  # [operation, field]
     indexes: NDArray[np.uint32]
     used: Ints  # [3]: operations, indexes and slots; the last two may pass the room, and then the plan is void
-    product: Ints  # [2]: how many factors the clique being planned has taken, and the first slot of its logs
+    factors: Ints  # [1]: how many the clique being planned has taken
     # Scratch space, by step:
     step_of: Ints  # [network variable]: its step, or _NONE
     states: Ints
@@ -51,10 +46,10 @@ class Plan(NamedTuple):
 def new_plan(layout: Layout, indexes: int) -> Plan:
     variables = len(layout.states)
     return Plan(
-        operations=np.empty((6 * variables + 2, 6), dtype=np.int64),  # Two a family, three a step, and the folds.
+        operations=np.empty((5 * variables, 6), dtype=np.int64),  # Two a family, and three a step.
         indexes=np.empty(indexes, dtype=np.uint32),
         used=np.zeros(3, dtype=np.int64),
-        product=np.zeros(2, dtype=np.int64),
+        factors=np.zeros(1, dtype=np.int64),
         step_of=np.full(variables, _NONE, dtype=np.int64),
         states=np.empty(variables, dtype=np.int64),
         scope=np.empty((variables, _WIDEST), dtype=np.int64),
@@ -72,8 +67,8 @@ def new_plan(layout: Layout, indexes: int) -> Plan:
 
 
 @part
-def make_plan(layout: Layout, variables: Words, families: Words, plan: Plan) -> int:
-    """Plan one shape, and return the slot of its last message: the fragment's likelihood."""
+def make_plan(layout: Layout, variables: Words, families: Words, plan: Plan) -> None:
+    """Plan one shape. Its last message is the fragment's likelihood."""
     plan.used[:] = 0
     for step, variable in enumerate(variables):
         plan.step_of[variable], plan.states[step] = step, layout.states[variable]
@@ -82,12 +77,9 @@ def make_plan(layout: Layout, variables: Words, families: Words, plan: Plan) -> 
     for step in range(len(variables)):
         end, size = _find_scope(layout, families, first, step, step == len(variables) - 1, plan)
         clique = _take_slots(plan, size)
-        plan.clique[step], plan.size[step], plan.product[0] = clique, size, 0
+        plan.clique[step], plan.size[step], plan.factors[0] = clique, size, 0
         _plan_families(layout, families, first, end, step, clique, size, plan)
         _plan_messages(step, clique, plan)
-        if plan.product[0] >= _FOLD_AFTER:
-            _add(plan, FOLD, clique, plan.product[1], size, 0, False)
-            _add(plan, UNFOLD, clique, plan.product[1], size, 0, False)
         plan.message[step] = _take_slots(plan, size // plan.states[step])
         _add(plan, SUM, plan.message[step], clique, size // plan.states[step], plan.states[step], True)
         if step < len(variables) - 1:
@@ -95,7 +87,6 @@ def make_plan(layout: Layout, variables: Words, families: Words, plan: Plan) -> 
         first = end
     for variable in variables:
         plan.step_of[variable] = _NONE
-    return plan.message[len(variables) - 1]  # type: ignore[no-any-return]
 
 
 @part
@@ -150,7 +141,7 @@ def _plan_families(
         own_scope = plan.family_scope[:width]
         if cells == size:
             _add_to_clique(plan, GATHER, clique, family, scope)
-        elif cells == plan.states[step] and plan.stride[step] and end - first <= _FOLD_AFTER:
+        elif cells == plan.states[step] and plan.stride[step]:
             is_first = shared == _NONE
             shared = _take_slots(plan, cells) if is_first else shared
             _add_indexed(plan, GATHER, shared, family, scope[:1], is_first)
@@ -184,7 +175,7 @@ def _plan_messages(step: int, clique: int, plan: Plan) -> None:
     while sender != _NONE:
         _add_factor(plan, clique, scope, plan.message[at(sender)], plan.scope[sender, 1 : plan.width[sender]])
         sender = plan.next_sender[at(sender)]
-    if plan.product[0] == 0:  # Only a variable of one state can be left without a factor. Slot 0 always holds ones.
+    if plan.factors[0] == 0:  # Only a variable of one state can be left without a factor. Slot 0 always holds ones.
         _add_factor(plan, clique, scope, 0, scope[:0])
 
 
@@ -211,17 +202,13 @@ def _add_factor(plan: Plan, clique: int, scope: Ints, slots: int, own_scope: Int
 
 @part
 def _add_to_clique(plan: Plan, kind: int, clique: int, source: int, scope: Ints) -> None:
-    size = _add_indexed(plan, kind, clique, source, scope, plan.product[0] == 0)
-    plan.product[0] += 1
-    if plan.product[0] % _FOLD_AFTER == 0:
-        is_first = plan.product[0] == _FOLD_AFTER
-        plan.product[1] = _take_slots(plan, size) if is_first else plan.product[1]
-        _add(plan, FOLD, clique, plan.product[1], size, 0, is_first)
+    _add_indexed(plan, kind, clique, source, scope, plan.factors[0] == 0)
+    plan.factors[0] += 1
 
 
 @part
-def _add_indexed(plan: Plan, kind: int, target: int, source: int, scope: Ints, fresh: bool) -> int:
-    """Add an operation, and return its size. Its index holds the offset of each combination of `scope`."""
+def _add_indexed(plan: Plan, kind: int, target: int, source: int, scope: Ints, fresh: bool) -> None:
+    """Add an operation. Its index holds the offset of each combination of `scope`."""
     start, size = plan.used[1], 1
     if start < len(plan.indexes):
         plan.indexes[at(start)] = 0
@@ -235,7 +222,6 @@ def _add_indexed(plan: Plan, kind: int, target: int, source: int, scope: Ints, f
         size = grown
     plan.used[1] += size
     _add(plan, kind, target, source, size, start, fresh)
-    return size
 
 
 @part

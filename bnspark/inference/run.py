@@ -3,19 +3,23 @@
 A *job* is one fragment under one set of tables, and each lane takes one job.
 The forward sweep eliminates the variables. The backward sweep undoes each operation in turn, and leaves in its slots
 the weighted posterior of their variables. States are drawn, or the best ones found, from the last step to the first.
+
+No factor's entry is above 1, and neither is the likelihood's derivative by it. So what underflows changes the
+likelihood by less than 1e-300, and a likelihood far above that is right. Any other job is swept again in logs.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bnspark import interrupts
 from bnspark.inference.compiled import at, kernel, part, signed
-from bnspark.inference.lanes import LANES, any_below, gather, larger, load, load_bases, scatter_add, splat, store
+from bnspark.inference.lanes import LANES, gather, larger, load, load_bases, scatter_add, splat, store
 from bnspark.inference.layout import Codes, Ints, Layout, Words, cell_count
 from bnspark.inference.pack import Block
 from bnspark.inference.plan import (
     DETAIL,
-    FOLD,
     FRESH,
     GATHER,
     KIND,
@@ -39,7 +43,9 @@ DRAW = 3  # and here states are drawn from the posterior,
 COUNT_AND_DRAW = 4  # and here expected counts are added up too.
 BEST = 5  # The most probable states are written, and the score is their log probability.
 
-_RESCALE_BELOW = 1e-60
+_FAINT = 1e-200  # A likelihood below this is found in logs.
+_TIE = 1 + 1e-11  # Rounding must not decide between states that are equally probable: the first of them wins.
+_SLOTS_A_CALL = 50_000_000  # A fraction of a second of work, after which Python can handle a signal.
 _TINY = 1e-290  # Stands in for a divisor of zero, whose dividend is zero too.
 _FIRST_ROOM = 1 << 14
 _NO_CASES, _NO_SCORES = np.zeros(0, dtype=np.int64), np.zeros(0)
@@ -61,9 +67,15 @@ class Report(NamedTuple):
         return Report(COUNT, nowhere, np.zeros((0, 0)), np.zeros((0, 0), dtype=np.int16), np.zeros((0, 0)))
 
 
+# A shape, its first fragment and first word in the block, and the next job: a fragment of that shape and a set.
+_Position = tuple[int, int, int, int, int]
+
+
 class _Sums(NamedTuple):
     tables: Floats  # [set * span + cell]; each set ends in unit cells
-    counts: Floats  # likewise
+    logs: Floats  # of `tables`, filled in when they are first needed
+    has_logs: NDArray[np.bool_]  # [1]
+    counts: Floats  # like `tables`
     span: int
     log_likelihood: Floats  # [set]
     rounding: Floats  # [set]: what the additions to `log_likelihood` have lost
@@ -74,7 +86,8 @@ class _Lanes(NamedTuple):
     work: Floats  # [slot * LANES + lane]
     bases: Ints  # [family * LANES + lane]: where the job's observed values point in `tables`
     weights: Floats  # [lane]; zero in a lane without a job
-    log_scale: Floats  # [lane]: the log of what has been divided out
+    log_likelihood: Floats  # [lane]
+    were_faint: NDArray[np.bool_]  # [1]: whether the last jobs needed logs, so that the next probably do
     case: Ints  # [lane]: at first, the fragment
     table_set: Ints  # [lane]
 
@@ -88,13 +101,23 @@ class Runner:
         padded = np.ones((sets, span))
         padded[:, :cells] = tables
         self._layout, self._counting = layout, Report.blank(layout)
-        self._sums = _Sums(padded.ravel(), np.zeros(sets * span), span, np.zeros(sets), np.zeros(sets), np.zeros(sets))
+        self._sums = _Sums(
+            tables=padded.ravel(),
+            logs=np.empty(sets * span),
+            has_logs=np.zeros(1, dtype=bool),
+            counts=np.zeros(sets * span),
+            span=span,
+            log_likelihood=np.zeros(sets),
+            rounding=np.zeros(sets),
+            impossible=np.zeros(sets),
+        )
         self._plan = new_plan(layout, _FIRST_ROOM)
         self._lanes = _Lanes(
             work=_aligned_slots(_FIRST_ROOM),
             bases=np.zeros(len(layout.states) * LANES, dtype=np.int64),
             weights=np.zeros(LANES),
-            log_scale=np.zeros(LANES),
+            log_likelihood=np.zeros(LANES),
+            were_faint=np.zeros(1, dtype=bool),
             case=np.zeros(LANES, dtype=np.int64),
             table_set=np.zeros(LANES, dtype=np.int64),
         )
@@ -112,14 +135,17 @@ class Runner:
         self, block: Block, report: Report | None = None, case_of: Ints = _NO_CASES, scores: Floats = _NO_SCORES
     ) -> None:
         """Count a block or, with a report, add each fragment's score to that of its case."""
-        position, report = (0, 0, 0), report or self._counting
+        position, report = (0, 0, 0, 0, 0), report or self._counting
         while True:
             position = _run(self._layout, block, position, self._plan, self._lanes, self._sums, report, case_of, scores)
             if position[0] == len(block.sizes):
                 return
+            interrupts.check()
             _, indexes, slots = self._plan.used
-            self._plan = new_plan(self._layout, max(len(self._plan.indexes), indexes + indexes // 4))
-            self._lanes = self._lanes._replace(work=_aligned_slots(max(len(self._lanes.work) // LANES, slots * 5 // 4)))
+            if indexes > len(self._plan.indexes):
+                self._plan = new_plan(self._layout, indexes + indexes // 4)
+            if (slots + 1) * LANES > len(self._lanes.work):
+                self._lanes = self._lanes._replace(work=_aligned_slots(slots + slots // 4))
 
 
 def _aligned_slots(slots: int) -> Floats:
@@ -131,32 +157,36 @@ def _aligned_slots(slots: int) -> Floats:
 def _run(
     layout: Layout,
     block: Block,
-    position: tuple[int, int, int],
+    position: _Position,
     plan: Plan,
     lanes: _Lanes,
     sums: _Sums,
     report: Report,
     case_of: Ints,
     scores: Floats,
-) -> tuple[int, int, int]:
-    """Run from a (shape, fragment, word) position. Return the end, or the position of a shape that needs more room."""
-    shape, first, word = position
+) -> _Position:
+    """Run from a position, and return the next: the end, a shape that needs more room, or a pause after much work."""
+    shape, first, word, fragment, table_set = position
+    slots_left = _SLOTS_A_CALL
     while shape < len(block.sizes):
         variables, families = signed(block.words[word]), signed(block.words[word + 1])
         listed = block.words[word + HEADER_WORDS :]
-        root = make_plan(layout, listed[:variables], listed[variables : variables + families], plan)
-        if plan.used[1] > len(plan.indexes) or (plan.used[2] + 1) * LANES > len(lanes.work):
-            break
-        if report.mode == MARGINALS:
-            _mark_needed(plan, listed[:variables], report)
-        cells, size = listed[variables + families :], block.sizes[shape]
-        fragment = table_set = 0
+        if fragment == 0 and table_set == 0:  # After a pause within a shape, its plan is still there.
+            make_plan(layout, listed[:variables], listed[variables : variables + families], plan)
+            if plan.used[1] > len(plan.indexes) or (plan.used[2] + 1) * LANES > len(lanes.work):
+                break
+            if report.mode == MARGINALS:
+                _mark_needed(plan, listed[:variables], report)
+        root, cells, size = plan.message[variables - 1], listed[variables + families :], block.sizes[shape]
         while fragment < size:
+            if slots_left < 0:
+                return shape, first, word, fragment, table_set
+            slots_left -= plan.used[1]
             fragment, table_set = _fill_lanes(
                 cells, families, block.weights[first : first + size], fragment, table_set, report, lanes, sums
             )
-            _forward(plan, lanes, sums.tables, report.mode == BEST)
-            _score(root, lanes, sums, case_of[first:], scores)
+            _find_likelihoods(plan, root, lanes, sums, report.mode == BEST)
+            _score(lanes, sums, case_of[first:], scores)
             if report.mode in (COUNT, MARGINALS, COUNT_AND_DRAW):
                 store(lanes.work, root, load(lanes.weights, 0))
                 _backward(plan, lanes, sums.counts, variables, report.mode != MARGINALS)
@@ -165,7 +195,8 @@ def _run(
             if report.mode == MARGINALS:
                 _write_marginals(plan, lanes, listed[:variables], report)
         shape, first, word = shape + 1, first + size, word + HEADER_WORDS + variables + families * (size + 1)
-    return shape, first, word
+        fragment = table_set = 0
+    return shape, first, word, fragment, table_set
 
 
 @part
@@ -181,7 +212,6 @@ def _fill_lanes(
 ) -> tuple[int, int]:
     """Give each lane a job, from (fragment, table_set) on, and return the next. Idle lanes copy the first."""
     for lane in range(LANES):
-        lanes.log_scale[lane] = 0.0
         if fragment < len(weights):
             lanes.weights[lane], lanes.case[lane], lanes.table_set[lane] = weights[fragment], fragment, table_set
             for family in range(families):
@@ -199,39 +229,70 @@ def _fill_lanes(
 
 
 @part
-def _forward(plan: Plan, lanes: _Lanes, tables: Floats, maximises: bool) -> None:
+def _find_likelihoods(plan: Plan, root: int, lanes: _Lanes, sums: _Sums, maximises: bool) -> None:
+    """Sweep forward, in logs if need be, and fill in `lanes.log_likelihood` from the last message, at `root`."""
+    last = lanes.work[root * LANES :]
+    if not lanes.were_faint[0]:
+        _forward(plan, lanes, sums.tables, maximises, False)
+        if min(last[0], last[1], last[2], last[3]) >= _FAINT:
+            for lane in range(LANES):
+                lanes.log_likelihood[lane] = np.log(last[lane]) if lanes.weights[lane] else 0.0
+            return
+    if not sums.has_logs[0]:
+        for cell in range(len(sums.tables)):
+            sums.logs[cell] = np.log(sums.tables[cell])
+        sums.has_logs[0] = True
+    _forward(plan, lanes, sums.logs, maximises, True)
+    store(lanes.log_likelihood, 0, load(last, 0))
+    lanes.were_faint[0] = min(last[0], last[1], last[2], last[3]) < np.log(_FAINT)
+
+
+@part
+def _forward(plan: Plan, lanes: _Lanes, tables: Floats, maximises: bool, in_logs: bool) -> None:
     work = lanes.work
-    store(work, 0, splat(1.0))
+    store(work, 0, splat(0.0 if in_logs else 1.0))
     for operation in plan.operations[: plan.used[0]]:
         target, source, size, detail = operation[TARGET], operation[SOURCE], operation[SIZE], operation[DETAIL]
         # A fresh target reads the ones in slot 0 in place of itself.
         held, step = (0, 0) if operation[FRESH] else (target, 1)
-        largest = splat(0.0)
         if operation[KIND] == GATHER:
             bases = load_bases(lanes.bases, source)
             for i in range(size):
-                value = load(work, held + i * step) * gather(tables, bases, plan.indexes[at(detail + i)])
-                store(work, target + i, value)
-                largest = larger(largest, value)
+                factor = gather(tables, bases, plan.indexes[at(detail + i)])
+                store(work, target + i, _times(load(work, held + i * step), factor, in_logs))
         elif operation[KIND] == MULTIPLY:
             for i in range(size):
-                value = load(work, held + i * step) * load(work, source + plan.indexes[at(detail + i)])
-                store(work, target + i, value)
-                largest = larger(largest, value)
+                factor = load(work, source + plan.indexes[at(detail + i)])
+                store(work, target + i, _times(load(work, held + i * step), factor, in_logs))
+        elif in_logs:
+            for i in range(size):
+                _sum_in_logs(work, target + i, source + i * detail, detail, maximises)
+        elif maximises:
+            for i in range(size):
+                store(work, target + i, _largest(work, source + i * detail, detail))
         else:
-            if operation[KIND] == SUM and maximises:
-                for i in range(size):
-                    store(work, target + i, _largest(work, source + i * detail, detail))
-            elif operation[KIND] == SUM:
-                for i in range(size):
-                    store(work, target + i, _total(work, source + i * detail, detail))
-            elif operation[KIND] == FOLD:
-                _fold(work, target, source, size, operation[FRESH])
-            else:
-                _unfold(lanes, target, source, size)
-            continue
-        if any_below(largest, splat(_RESCALE_BELOW)):
-            _rescale(lanes, target, size)
+            for i in range(size):
+                store(work, target + i, _total(work, source + i * detail, detail))
+
+
+@part
+def _times(left: Floats, right: Floats, in_logs: bool) -> Floats:
+    return left + right if in_logs else left * right
+
+
+@part
+def _sum_in_logs(work: Floats, target: int, first: int, count: int, maximises: bool) -> None:
+    """Put the log of a sum of slots in `target`. The slots stop being logs, and keep only their proportions.
+
+    Those are all that the backward sweep and the choice of states need, so neither knows of logs.
+    """
+    store(work, target, larger(_largest(work, first, count), splat(-1e300)))  # Finite, so that zeros stay zeros.
+    for lane in range(LANES):
+        largest, total = work[at(target * LANES + lane)], 0.0
+        for place in range(first * LANES + lane, (first + count) * LANES, LANES):
+            work[at(place)] = np.exp(work[at(place)] - largest)
+            total += work[at(place)]
+        work[at(target * LANES + lane)] = largest + np.log(min(total, 1.0) if maximises else total)
 
 
 @part
@@ -251,43 +312,12 @@ def _largest(work: Floats, first: int, count: int) -> Floats:
 
 
 @part
-def _rescale(lanes: _Lanes, target: int, size: int) -> None:
-    for lane in range(LANES):
-        largest = 0.0
-        for slot in range(target, target + size):
-            largest = max(largest, lanes.work[slot * LANES + lane])
-        if largest > 0:
-            lanes.log_scale[lane] += np.log(largest)
-            for slot in range(target, target + size):
-                lanes.work[slot * LANES + lane] /= largest
-
-
-@part
-def _fold(work: Floats, target: int, logs: int, size: int, is_first: bool) -> None:
-    for place in range(size * LANES):
-        before = 0.0 if is_first else work[logs * LANES + place]
-        work[logs * LANES + place] = before + np.log(work[target * LANES + place])
-        work[target * LANES + place] = 1.0
-
-
-@part
-def _unfold(lanes: _Lanes, target: int, logs: int, size: int) -> None:
-    for lane in range(LANES):
-        largest = -1e300  # Finite, so that a factor of zeros stays zeros.
-        for slot in range(logs, logs + size):
-            largest = max(largest, lanes.work[slot * LANES + lane])
-        lanes.log_scale[lane] += largest
-        for i in range(size):
-            lanes.work[(target + i) * LANES + lane] = np.exp(lanes.work[(logs + i) * LANES + lane] - largest)
-
-
-@part
-def _score(root: int, lanes: _Lanes, sums: _Sums, case_of: Ints, scores: Floats) -> None:
+def _score(lanes: _Lanes, sums: _Sums, case_of: Ints, scores: Floats) -> None:
     for lane in range(LANES):
         weight, table_set = lanes.weights[lane], at(lanes.table_set[lane])
         if weight == 0:
             continue
-        log_likelihood = np.log(lanes.work[at(root * LANES + lane)]) + lanes.log_scale[lane]
+        log_likelihood = lanes.log_likelihood[lane]
         if len(scores):
             lanes.case[lane] = case_of[at(lanes.case[lane])]
             scores[at(lanes.case[lane])] += log_likelihood
@@ -367,7 +397,7 @@ def _choose_states(plan: Plan, lanes: _Lanes, variables: Words, report: Report) 
 def _first_largest(shares: Floats) -> int:
     chosen = 0
     for state in range(len(shares)):
-        if shares[state] > shares[chosen]:
+        if shares[state] > shares[chosen] * _TIE:
             chosen = state
     return chosen
 

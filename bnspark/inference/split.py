@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bnspark import interrupts
 from bnspark.inference.compiled import at, fill, kernel, part
 from bnspark.inference.layout import Codes, Ints, Layout, cell_count
 from bnspark.inference.records import HEADER_WORDS, Records, first_word, records_in, units_for
@@ -87,6 +88,7 @@ class Splitter:
         """Yield records with the case that each came from. They are overwritten by the next ones."""
         stream, done = self._stream, 0
         while done < len(weights):
+            interrupts.check()
             done, units, records = _split(
                 self._layout,
                 codes,

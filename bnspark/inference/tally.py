@@ -10,11 +10,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from bnspark import interrupts
 from bnspark.inference.compiled import at, fill, kernel, part, signed
 from bnspark.inference.layout import Codes, Ints, Words
 from bnspark.network import Floats
 
 _BYTE = 255
+_CODES_A_CALL = 300_000_000  # A fraction of a second of work, after which Python can handle a signal.
 _MOST_MARKED = 12  # States of a variable. With more, it is counted from its codes.
 
 
@@ -87,7 +89,11 @@ def tally(rows: Rows, states: Ints, families: Ints, most_cells: int, counts: Flo
     """
     words = np.zeros((most_cells, rows.marks.shape[1]), dtype=np.uint64)
     sums, cell_of = np.zeros((most_cells, 8 * words.shape[1] + 1)), np.empty(len(rows.weights), dtype=np.uint32)
-    _tally(rows, states, families, _Scratch(cell_of, np.zeros(most_cells), words, words.view(np.uint8), sums), counts)
+    scratch = _Scratch(cell_of, np.zeros(most_cells), words, words.view(np.uint8), sums)
+    at_once, first = max(1, _CODES_A_CALL // max(rows.codes.size, 1)), 0
+    for start in range(0, len(families), at_once):
+        interrupts.check()
+        first += _tally(rows, states, families[start : start + at_once], scratch, counts[first:])
 
 
 @kernel
@@ -103,7 +109,8 @@ def _mark(states: Ints, codes: Words, weights: NDArray[np.uint8], marks: NDArray
 
 
 @kernel
-def _tally(rows: Rows, states: Ints, families: Ints, scratch: _Scratch, counts: Floats) -> None:
+def _tally(rows: Rows, states: Ints, families: Ints, scratch: _Scratch, counts: Floats) -> int:
+    """Return how many counts the families have."""
     first, width, light = 0, states.sum(), len(rows.marks)
     for family in families:
         cells = min(_locate(rows, states, family, scratch.cell_of), len(scratch.held))
@@ -118,6 +125,7 @@ def _tally(rows: Rows, states: Ints, families: Ints, scratch: _Scratch, counts: 
                     counts[at(first + scratch.cell_of[row] * width + rows.codes[variable, row])] += rows.weights[row]
             first += size
         first += (cells - 1) * width
+    return first
 
 
 @part

@@ -1,9 +1,9 @@
 """The engine protocol on threads. The kernels and pyarrow release the GIL, so the threads run in parallel."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import pyarrow as pa
 
@@ -22,10 +22,8 @@ from bnspark.engine import (
     payloads,
     share_buckets,
 )
+from bnspark.interrupts import map_on_threads
 from bnspark.network import Floats
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 _THREAD_BYTES = 1 << 17  # Less than this takes no longer to run than to hand to a thread.
 
@@ -51,8 +49,8 @@ class LocalBlocks:
 
     def run(self, task: Task[Input], inputs: Sequence[Iterator[Input]]) -> Sums:
         """Run a task on each input, and hold the payloads that it gives."""
-        results = self._map(
-            lambda n: [batch for batch in guarded(task, inputs[n], n) if batch.num_rows], range(len(inputs))
+        results = map_on_threads(
+            self._pool, lambda n: [batch for batch in guarded(task, inputs[n], n) if batch.num_rows], range(len(inputs))
         )
         self._partitions = [[batch for batch in each if batch["tag"][0].as_py() == Tag.PAYLOAD] for each in results]
         return Sums(pa.Table.from_batches([batch for each in results for batch in each], ENTRY_SCHEMA))
@@ -71,15 +69,14 @@ class LocalBlocks:
 
     def reduce(self, title: str, function: Reducer, value: Floats) -> Floats:
         shares = [self._partitions[first :: self.cores] for first in range(min(self.cores, len(self._partitions)))]
-        first, *rest = self._map(lambda share: function(payloads(b for each in share for b in each), value), shares)
+        first, *rest = map_on_threads(
+            self._pool, lambda share: function(payloads(b for each in share for b in each), value), shares
+        )
         return sum(rest, first)
 
     def close(self) -> None:
         self._partitions = []
         self._pool.shutdown(wait=False, cancel_futures=True)
-
-    def _map(self, function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
-        return list(self._pool.map(function, items) if len(items) > 1 else map(function, items))
 
 
 class LocalEngine(LocalBlocks):

@@ -50,7 +50,7 @@ PROBLEMS = {
     "ml": (lambda: blocked(CHAIN, 3, nearly_a_sum(0.4), 1_000, "AB", 0.5), {"estimate": "ml"}, 3, 1),
     "grid": (lambda: scattered(grid(5), 150, 0.6), {"sweeps": 4}, 200, 9),
     "asia": (lambda: scattered(bnspark.load(public("networks/asia.bif")), 1_000, 0.5), {"sweeps": 8}, 12, 4),
-    "alarm": (lambda: scattered(bnspark.load(public("networks/alarm.bif")), 300, 0.5), {"sweeps": 4}, 120, 36),
+    "alarm": (lambda: scattered(bnspark.load(public("networks/alarm.bif")), 300, 0.5), {"sweeps": 4}, 220, 81),
 }
 
 
