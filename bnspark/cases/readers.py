@@ -10,9 +10,16 @@ from pyarrow.fs import FileSystem
 
 from bnspark.cases.batches import batch_rows
 from bnspark.cases.columns import kind_of
-from bnspark.errors import UnreadableError
+from bnspark.cases.watched import Watched
+from bnspark.errors import RunError, UnreadableError
 
 Columns = Mapping[str, pa.DataType]
+
+UNSURE_WEIGHT = "# or none"  # As a footer's weight: the column "#" may hold Hugin's counts, or may number the rows.
+
+
+class FetchError(RunError):
+    """The file system failed to give a file's bytes. A task lets this rise, so that Spark tries it again."""
 
 
 class Footer(NamedTuple):
@@ -43,7 +50,7 @@ class Parquet:
 
     @contextmanager
     def _opened(self, filesystem: FileSystem, path: str, texts: list[str]) -> Iterator[Any]:
-        with blaming(path, "Parquet"), filesystem.open_input_file(path) as stream:
+        with decoding(filesystem, path, "Parquet") as stream:
             yield pq.ParquetFile(
                 stream,
                 read_dictionary=texts,
@@ -76,20 +83,45 @@ class Orc:
     def _opened(self, filesystem: FileSystem, path: str) -> Iterator[Any]:
         from pyarrow.orc import ORCFile
 
-        with blaming(path, "ORC"), filesystem.open_input_file(path) as stream:
+        with decoding(filesystem, path, "ORC") as stream:
             yield ORCFile(stream)
 
 
 @contextmanager
+def decoding(filesystem: FileSystem, path: str, kind: str) -> Iterator[pa.NativeFile]:
+    """The open file. An error inside the context is put down to its content, unless the system raised it."""
+    with blaming(path, kind), filesystem.open_input_file(path) as file:
+        watched = Watched(file)
+        try:
+            yield pa.PythonFile(watched, "r")
+        except (OSError, pa.ArrowException) as error:
+            if watched.failure:
+                raise watched.failure from None
+            if isinstance(error, OSError) and error.errno is None:
+                raise unreadable(path, kind, str(error)) from None
+            raise
+
+
+@contextmanager
 def blaming(path: str, kind: str) -> Iterator[None]:
+    """Name the file in the errors of calls to its file system."""
     try:
         yield
-    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+    except OSError as error:
+        raise FetchError(
+            f"{path} could not be fetched. Check that it is there and may be read, and run again.\n"
+            + _first_line(str(error))
+        ) from None
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise unreadable(path, kind, str(error)) from None
 
 
 def unreadable(path: str, kind: str, reason: str) -> UnreadableError:
-    first_line = reason.strip().partition("\n")[0][:200]
     return UnreadableError(
-        f"{path} cannot be read as {kind}. Replace or remove it, or name its format with --format.\n{first_line}"
+        f"{path} cannot be read as {kind}. Replace or remove it, or name its format with --format.\n"
+        + _first_line(reason)
     )
+
+
+def _first_line(reason: str) -> str:
+    return reason.strip().partition("\n")[0][:200]
