@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from bnspark.api.options import DiagnoseOptions, FitOptions, StructureOptions
 from bnspark.api.settings import Settings, settings_of, settle
-from bnspark.cases.columns import kind_of
+from bnspark.cases.columns import UNNAMED, kind_of
 from bnspark.cases.values import Names
 from bnspark.engine import Header
 from bnspark.errors import InputError, quoted, suggestion
@@ -49,7 +49,8 @@ def column_types(headers: Sequence[Header]) -> dict[str, pa.DataType]:
     columns: dict[str, pa.DataType] = {}
     for header in headers:  # A later file may spell a column in another case.
         known = {"", *(name.casefold() for name in columns)}
-        columns |= {name: kind for name, kind in header.columns if name.casefold() not in known}
+        named = (each for each in header.columns if not (header.is_text and each[0].startswith(UNNAMED)))
+        columns |= {name: kind for name, kind in named if name.casefold() not in known}
     return columns
 
 

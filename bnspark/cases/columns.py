@@ -9,6 +9,8 @@ from bnspark.cases.values import Names
 from bnspark.engine import Header, Selection
 from bnspark.errors import InputError, listing, quoted, suggestion
 
+UNNAMED = "Unnamed: "  # With its place, this names a column of a text file that has no name, as in pandas.
+
 
 class Wanted(NamedTuple):
     column: str

@@ -15,7 +15,7 @@ SPELLINGS = {
     "clean.csv": CLEAN.encode(),
     "windows.CSV": b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode(),
     "zipped.csv.gz": gzip.compress(CLEAN.encode()),
-    "semicolons.csv": b"Survey, 2024;;\n;;\n\nb B;a;note\nx;01;\ny, z;01;\n;;\nx;2;caf\xe9\nx;2;\n;2;\n\n",
+    "semicolons.csv": b"Survey, 2024;;\n;;\n\nb B;a;note\nx;01;\ny, z;01;\n\nx;2;caf\xe9\nx;2;\n;2;\n\n",
     "tabs.tsv": b"A\tB b\n01\tx\n01\ty, z\n2\tx\n2\tx\n2\tNA",
     "padded.data": b'A , B b\n 01, x\n01,"y, z"\n   \n2 ,x \n2,x\n2, ?\n',
     "genie.txt": b'"A" "B b"\n01 x\n01 "y, z"\n2 x\n2 x\n2 \n',
@@ -155,6 +155,7 @@ def test_a_dry_run_reports_and_writes_nothing(fit, tmp_path):
         "unseen": ["y, z"],
         "missing": 0.5,
         "unknown": {"why": 2},
+        "markers": {},
     }
     assert (result.run["variables"]["A"]["column"], result.run["fragments"]) == ("a", 1)
     assert '"why" (2)' in str(result)

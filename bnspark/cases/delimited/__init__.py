@@ -9,15 +9,16 @@ from itertools import chain
 import pyarrow as pa
 from pyarrow.fs import FileSystem
 
+from bnspark.cases.columns import UNNAMED
 from bnspark.cases.delimited.head import Head, find_head
 from bnspark.cases.delimited.rows import cases_in, text_of
-from bnspark.cases.delimited.streams import HUGIN, NETICA, opened
+from bnspark.cases.delimited.streams import NETICA, opened
+from bnspark.cases.delimited.weights import weight_column
 from bnspark.cases.readers import Columns, Footer, blaming
 from bnspark.cases.values import Names
 
 log = logging.getLogger(__name__)
 
-_WEIGHT_COLUMNS = {NETICA: "numcases", HUGIN: "#"}
 _MOST_TITLES = 3  # More lines than this above a header may be cases.
 
 
@@ -27,24 +28,24 @@ class Delimited:
     wanted: Sequence[str]  # the columns by which the header is known
 
     def footer(self, filesystem: FileSystem, path: str) -> Footer:
-        with blaming(path, "text"), opened(filesystem, path) as (tool, blocks):
-            head, size = self._head(next(blocks, ""), path, tool), filesystem.get_file_info(path).size
+        with opened(filesystem, path) as (tool, blocks):
+            head = self._head(next(blocks, ""), path, tool)
+        with blaming(path, "text"):
+            size = filesystem.get_file_info(path).size
         if head.titles > _MOST_TITLES:
             log.warning("%s: the %d lines above the header are not read.", path, head.titles)
-        folded = {name.casefold(): name for name in head.names}
-        tool = NETICA if {"idnum", "numcases"} <= folded.keys() else tool
-        schema = pa.schema([(name, pa.string()) for name in head.names])
-        weight = folded.get(_WEIGHT_COLUMNS[tool]) if tool else None
-        return Footer(
-            schema, [1 + size // (4 * len(head.names) + 1)], weight, has_findings=tool is not None, is_text=True
-        )
+        tool = NETICA if {"idnum", "numcases"} <= {name.casefold() for name in head.names} else tool
+        schema = pa.schema([(name, pa.string()) for name in _distinct(head.names)])
+        rows = 1 + size // (4 * len(head.names) + 1)
+        return Footer(schema, [rows], weight_column(head, tool), has_findings=tool is not None, is_text=True)
 
     def read(self, filesystem: FileSystem, path: str, groups: list[int], columns: Columns) -> Iterator[pa.RecordBatch]:
-        with blaming(path, "text"), opened(filesystem, path) as (tool, blocks):
+        with opened(filesystem, path) as (tool, blocks):
             first = next(blocks, "")
             head = self._head(first, path, tool)
-            for cases in cases_in(chain([first[head.start :]], blocks), head, path):
-                arrays = [text_of(cases.column(head.names.index(name)), name, path) for name in columns]
+            names = _distinct(head.names)
+            for cases in cases_in(chain([first[head.end :]], blocks), head, tool, path):
+                arrays = [text_of(cases.column(names.index(name)), name, path) for name in columns]
                 yield pa.record_batch(arrays, list(columns)) if arrays else cases
 
     @cached_property
@@ -53,3 +54,10 @@ class Delimited:
 
     def _head(self, text: str, path: str, tool: str | None) -> Head:
         return find_head(text, path, tool, self._wanted, self.separator)
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """Columns are read by name, so only one may go without."""
+    if names.count("") < 2:
+        return list(names)
+    return [name or f"{UNNAMED}{place}" for place, name in enumerate(names)]

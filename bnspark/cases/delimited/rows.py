@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from bnspark.cases.delimited import dialects
 from bnspark.cases.delimited.head import Head
-from bnspark.cases.delimited.streams import single_spaced
+from bnspark.cases.delimited.streams import HUGIN
 from bnspark.errors import InputError, counted, quoted
 
 _BLOCK_BYTES = 1 << 22
@@ -21,14 +22,21 @@ _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 _END = "\0end"
 
 
-def cases_in(blocks: Iterator[str], head: Head, path: str) -> Iterator[pa.RecordBatch]:
-    """Batches of dictionary columns, as the file spells them, from its text from the header on."""
+def cases_in(blocks: Iterator[str], head: Head, tool: str | None, path: str) -> Iterator[pa.RecordBatch]:
+    """Batches of dictionary columns, as the file spells them, from its text below the header.
+
+    A row of separators alone is a case without values. An empty line is one only between the rows of a single column.
+    """
+    plain = dialects.without_last_line_ends(_made_plain(block, head, tool, path) for block in blocks)
+    keeps_empty_lines = len(head.names) + head.spare == 1 and tool is None
     last = None
-    for number, batch in enumerate(_parsed(blocks, head, path)):
+    for batch in _parsed(plain, head, keeps_empty_lines, path):
         _refuse_swallowed_rows(batch, head, path)
-        cases = _without_empty_rows(batch if number else batch[1:])
+        cases = _without_spare_fields(batch, head, path)
         _refuse_second_header(cases, head, path)
-        last = cases if cases.num_rows else last
+        is_filled = ~_rows_among(cases, [""])
+        if is_filled.any():
+            last = cases[: len(is_filled) - is_filled[::-1].argmax()]
         yield cases
     if last is not None:
         _refuse_totals(last, path)
@@ -58,9 +66,17 @@ class _Bytes(io.RawIOBase):
         return taken
 
 
-def _parsed(blocks: Iterator[str], head: Head, path: str) -> Iterator[pa.RecordBatch]:
-    """The rows from the header on."""
-    names = [str(place) for place in range(len(head.names))]
+def _made_plain(text: str, head: Head, tool: str | None, path: str) -> str:
+    if tool == HUGIN:
+        text = dialects.without_hugin_comments(text, head.separator, len(head.names) + head.spare, path)
+    text = dialects.with_doubled_quotes(text, head.separator)
+    if head.is_aligned:
+        return dialects.single_spaced(text)
+    return dialects.without_last_blanks(text, len(head.names)) if head.separator == " " else text
+
+
+def _parsed(blocks: Iterator[str], head: Head, keeps_empty_lines: bool, path: str) -> Iterator[pa.RecordBatch]:
+    names = [str(place) for place in range(len(head.names) + head.spare)]
     # pyarrow lets an open quote run to the end. So a last row is added, with a field too many, that `judge` must see.
     ending, odd_rows = head.separator * len(names) + _END, []
 
@@ -70,26 +86,47 @@ def _parsed(blocks: Iterator[str], head: Head, path: str) -> Iterator[pa.RecordB
         return "error" if odd_rows and odd_rows[0].text != ending else "skip"
 
     unclosed = InputError(f"{path} has a quote that is never closed. Close it, or double it inside quotes.")
+    # A row in the header's place keeps the first batch from being empty, which pyarrow cannot open.
+    text = chain([head.separator.join(names)], _on_new_line(blocks), [f"\n{ending}"])
     try:
-        yield from pyarrow.csv.open_csv(
-            _Bytes(chain(map(single_spaced, blocks) if head.is_aligned else blocks, [f"\n{ending}"])),
+        batches = pyarrow.csv.open_csv(
+            _Bytes(text),
             pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=head.separator, newlines_in_values=True, invalid_row_handler=judge),
+            pyarrow.csv.ParseOptions(
+                delimiter=head.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=not keeps_empty_lines,
+                invalid_row_handler=judge,
+            ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False, column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
             ),
         )
+        yield next(batches)[1:]
+        yield from batches
     except pa.ArrowInvalid as error:
         if "straddl" in str(error) or (odd_rows and odd_rows[0].text.endswith(_END)):
             raise unclosed from None
-        for row in odd_rows[:1]:
-            raise InputError(
-                f"{path}: row {row.number - 1:,} below the header has {counted(row.actual_columns, 'field')}, and the "
-                f"header has {len(names)}: {quoted(row.text)}. Correct it, or name the separator with --separator."
-            ) from None
+        if odd_rows:
+            raise _odd_row(odd_rows[0], len(names), path) from None
         raise
     if not odd_rows:
         raise unclosed
+
+
+def _on_new_line(blocks: Iterator[str]) -> Iterator[str]:
+    if first := next(blocks, ""):
+        yield f"\n{first}"
+    yield from blocks
+
+
+def _odd_row(row: Any, width: int, path: str) -> InputError:
+    is_first_and_longer = row.number == 2 and row.actual_columns == width + 1
+    return InputError(
+        f"{path}: row {row.number - 1:,} below the header has {counted(row.actual_columns, 'field')}, and the "
+        f"header has {width}: {quoted(row.text)}. Correct it, or name the separator with --separator."
+        + (" If each row starts with a name of its own, name that column too." if is_first_and_longer else "")
+    )
 
 
 def _refuse_swallowed_rows(batch: pa.RecordBatch, head: Head, path: str) -> None:
@@ -112,15 +149,19 @@ def _refuse_swallowed_rows(batch: pa.RecordBatch, head: Head, path: str) -> None
                 )
 
 
-def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Spreadsheets write an empty row as separators alone."""
-    is_empty = _rows_among(batch, [""])
-    return batch.filter(~is_empty) if is_empty.any() else batch
+def _without_spare_fields(batch: pa.RecordBatch, head: Head, path: str) -> pa.RecordBatch:
+    width = len(head.names)
+    for column in batch.columns[width:]:
+        if values := [text for text in column.unique().to_pylist() if text.strip()]:
+            raise InputError(f"{path} has the value {quoted(values[0])} after its last column. Name every column.")
+    return batch.select(range(width)) if head.spare else batch
 
 
 def _refuse_second_header(batch: pa.RecordBatch, head: Head, path: str) -> None:
     """Files that were joined leave their headers, perhaps in another order or with a byte-order mark."""
-    suspects = _rows_among(batch, head.names) if batch.num_columns > 1 else np.zeros(1, dtype=bool)
+    if batch.num_columns == 1 or head.names_are_values:
+        return
+    suspects = _rows_among(batch, head.names)
     if suspects.any():
         rows = np.column_stack([_bare(each).to_numpy(False)[each.indices] for each in batch.filter(suspects).columns])
         if (np.sort(rows, axis=1) == sorted(head.names)).all(axis=1).any():
