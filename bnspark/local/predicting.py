@@ -1,10 +1,8 @@
 """Predictions for a table in memory, given back as the same kind of table."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -39,45 +37,41 @@ def predicted_table(table: Any, prediction_for: Callable[[Sequence[Header]], Pre
 
 def _into_arrow(table: pa.Table, fills: dict[int, list[pa.Array]], fields: list[pa.Field], added: list[Any]) -> Any:
     for place, chunks in fills.items():
-        field, column = table.field(place), filled(table.column(place), pa.chunked_array(chunks))
-        if pa.types.is_dictionary(field.type):  # Its order stays.
-            known = [chunk.dictionary.cast(column.type) for chunk in table.column(place).chunks]
-            values = pa.chunked_array([*known, *column.chunks]).unique().drop_null()
-            indexes = pc.index_in(column, values).combine_chunks()
-            column = pa.DictionaryArray.from_arrays(indexes, values, ordered=field.type.ordered)
-        table = table.set_column(place, field.with_type(column.type), column)
+        column = _filled(table.column(place), chunks)
+        table = table.set_column(place, table.field(place).with_type(column.type), column)
     for field, column in zip(fields, added, strict=True):
         table = table.append_column(field, column)
     return table
 
 
+def _filled(column: pa.ChunkedArray, chunks: list[pa.Array]) -> pa.Array | pa.ChunkedArray:
+    plain = filled(column, pa.chunked_array(chunks))
+    if not pa.types.is_dictionary(column.type):
+        return plain
+    known = [chunk.dictionary.cast(plain.type) for chunk in column.chunks]  # Their order stays.
+    values = pa.chunked_array([*known, *plain.chunks]).unique().drop_null()
+    indexes = pc.index_in(plain, values).combine_chunks()
+    return pa.DictionaryArray.from_arrays(indexes, values, ordered=column.type.ordered)
+
+
 def _into_pandas(frame: Any, fills: dict[int, list[pa.Array]], fields: list[pa.Field], added: list[Any]) -> Any:
+    import pandas
+
+    from bnspark.local.frames import with_fills
+
     frame = frame.copy(deep=False)
     for place, chunks in fills.items():
-        series = frame.iloc[:, place].copy()
-        rows = np.concatenate([chunk.is_valid().to_numpy(zero_copy_only=False) for chunk in chunks])
-        values = [value for chunk in chunks for value in chunk.drop_null().to_pylist()]
-        if series.dtype.kind in "Of" and values:
-            series, values = _made_alike(series, values)
-        series.iloc[np.flatnonzero(rows)] = values
-        frame.isetitem(place, series)
+        series, values = frame.iloc[:, place], pa.chunked_array(chunks)
+        if values.null_count == len(values):
+            continue
+        if isinstance(series.dtype, pandas.ArrowDtype) and series.notna().any():
+            column = _filled(series.array.__arrow_array__(), chunks)
+            frame.isetitem(place, pandas.arrays.ArrowExtensionArray(column))
+        else:
+            frame.isetitem(place, with_fills(series, np.flatnonzero(values.is_valid()), values.drop_null()))
     for field, column in zip(fields, added, strict=True):
         frame[field.name] = _dicts(column) if field.type == PROBABILITY else column.to_pandas().array
     return frame
-
-
-def _made_alike(series: Any, values: list[Any]) -> tuple[Any, list[Any]]:
-    """A series that can take the values, and the values as the objects that it has for them, such as intervals."""
-    is_categorical = str(series.dtype) == "category"
-    if series.dtype.kind == "f":  # Only a column of NaN alone is given text.
-        return series.astype(object) if isinstance(values[0], str) else series, values
-    held = list(series.cat.categories if is_categorical else series.dropna().unique())
-    numbers = [each for each in held if isinstance(each, Real) and not isinstance(each, bool)]
-    objects = {str(each): each for each in held}
-    for text in {str(value) for value in values if numbers and re.fullmatch("-?[0-9]+", str(value))}:
-        objects.setdefault(text, type(numbers[0])(text))  # type: ignore[call-arg]
-    values = [objects.get(str(value), value) for value in values]
-    return series.cat.add_categories(sorted(set(values) - set(held))) if is_categorical else series, values
 
 
 def _dicts(column: pa.ChunkedArray) -> Any:

@@ -1,18 +1,19 @@
 """Cases that the local engine reads: a table in memory, or files."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
 
 from bnspark.cases import files
 from bnspark.cases.batches import batch_rows, coalesced, positional
-from bnspark.cases.columns import check_type
 from bnspark.cases.origin import Origin, exists_in, refuse_table_folders
 from bnspark.engine import Header, Inventory, Selection
 from bnspark.errors import InputError
 from bnspark.store.listing import listed
+
+Slicer = Callable[[slice], pa.Array | pa.ChunkedArray]  # Gives some rows of a column.
 
 _FEWEST_CELLS = 200_000  # For a partition of its own.
 
@@ -23,41 +24,32 @@ class TableSource:
     inventory: Inventory | None = None
 
     def __init__(self, table: Any) -> None:
-        self._table = table
+        self._rows = len(table)
+        self._slicer: Callable[[int], Slicer]
         if isinstance(table, pa.Table):
             columns = [(field.name, field.type) for field in table.schema]
+            self._slicer = lambda place: table.column(place).__getitem__
         else:
-            columns = [(str(name), pa.null()) for name in table.columns]  # The types are checked on conversion.
+            from bnspark.local import frames  # It imports pandas.
+
+            columns = frames.columns_of(table)
+            self._slicer = cache(lambda place: frames.slicer(table.iloc[:, place]))
         self.headers: Sequence[Header] = [Header("the table", columns)]
 
     def partitions(self, selection: Selection, cores: int) -> Sequence[Iterator[pa.RecordBatch]]:
-        places, rows = selection[0], len(self._table)
-        count = min(cores, 1 + rows * len(places) // _FEWEST_CELLS)
-        return [self._batches(places, rows * part // count, rows * (part + 1) // count) for part in range(count)]
+        slicers = [None if place is None else self._slicer(place) for place in selection[0]]
+        rows = self._rows
+        count = min(cores, 1 + rows * len(slicers) // _FEWEST_CELLS)
+        return [_batches(slicers, rows * part // count, rows * (part + 1) // count) for part in range(count)]
 
-    def _batches(self, places: Sequence[int | None], start: int, stop: int) -> Iterator[pa.RecordBatch]:
-        size = batch_rows(len(places))
-        for first in range(start, stop, size):
-            rows = slice(first, min(stop, first + size))
-            table = pa.table({str(number): self._column(place, rows) for number, place in enumerate(places)})
-            yield from coalesced(positional(batch.columns, batch.num_rows) for batch in table.to_batches())
 
-    def _column(self, place: int | None, rows: slice) -> pa.Array | pa.ChunkedArray:
-        if place is None:
-            return pa.nulls(rows.stop - rows.start)
-        if isinstance(self._table, pa.Table):
-            return self._table.column(place)[rows]
-        series = self._table.iloc[rows, place]
-        if series[:1].isna().all() and series.isna().all() and self._table.iloc[:, place].isna().all():
-            return pa.nulls(len(series))  # pandas calls an empty column float, whatever it is for.
-        try:
-            array = pa.array(series, from_pandas=True)
-        except (pa.ArrowException, OverflowError, TypeError):
-            array = None
-        if array is None or "pandas.interval" in str(array.type):  # Intervals and mixed objects go by their text.
-            array = pa.array(series.map(str, na_action="ignore"), from_pandas=True)
-        check_type("the table", str(series.name), array.type)
-        return array
+def _batches(slicers: Sequence[Slicer | None], start: int, stop: int) -> Iterator[pa.RecordBatch]:
+    size = batch_rows(len(slicers))
+    for first in range(start, stop, size):
+        rows = slice(first, min(stop, first + size))
+        columns = (pa.nulls(rows.stop - first) if slicer is None else slicer(rows) for slicer in slicers)
+        table = pa.table({str(number): column for number, column in enumerate(columns)})
+        yield from coalesced(positional(batch.columns, batch.num_rows) for batch in table.to_batches())
 
 
 class FileSource:
