@@ -1,5 +1,6 @@
 """`diagnose`: say how the data is missing."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,8 +18,8 @@ from bnspark.api.reading import origin_of, reading_for, with_bins
 from bnspark.api.settings import Settings, bin_counts, settle
 from bnspark.api.variables import names_in_use, unfit_among, unjoined
 from bnspark.cases.bins import numbers_in
-from bnspark.cases.encode import Reading
-from bnspark.cases.survey import distinct_values
+from bnspark.cases.encode import OTHERS, Reading
+from bnspark.cases.survey import MOST_STRAYS, distinct_values
 from bnspark.cases.values import UNKNOWN
 from bnspark.engine import Engine
 from bnspark.errors import InputError, UnknownValueError, listing
@@ -26,6 +27,7 @@ from bnspark.network import Network
 
 _MOST_TEXTS, _MOST_NUMBERS = 300, 20  # Distinct values that are taken as states.
 _BINS = 5
+_ANY = ("any value",)
 _MOST_COUNTS = 40_000_000  # Variables x states.
 
 
@@ -51,18 +53,30 @@ def diagnose(cases: Any = None, network: ModelLike | None = None, **options: Any
         bare = with_bins(engine, bare, settings, of_fit, bin_counts(bare, settings, of_fit))
         bare, reading, gaps = _counted(engine, bare, settings, of_fit)
         found = diagnosis(bare, gaps, partial(count_given, engine, reading), chosen.false_alarm_rate)
-    return found | {"left_out": unfit, "presence_only": [bare.names[place] for place in reading.opaque]}
+    return found | {
+        "left_out": unfit,
+        "presence_only": [bare.names[place] for place in sorted(reading.opaque)],
+        "markers": gaps.findings.markers,
+        "unknown_values": {name: _commonest(values) for name, values in gaps.findings.unknown.items()},
+    }
+
+
+def _commonest(values: dict[str, float]) -> dict[str, int]:
+    return {text: round(values[text]) for text in sorted(values, key=lambda text: (text == OTHERS, -values[text]))}
 
 
 def _counted(engine: Engine, bare: Network, settings: Settings, options: FitOptions) -> tuple[Network, Reading, Gaps]:
-    """The first batches usually hold all states. Only if another turns up are all the cases read for them."""
+    """The first batches usually show what each column holds. Only if later ones differ are the cases read again."""
 
-    def counted(batches: int | None) -> tuple[Network, Reading, Gaps]:
-        network, opaque = _with_any_states(engine, bare, settings, options, batches)
+    def counted(batches: int | None, texts: Collection[str] = ()) -> tuple[Network, Reading, Gaps]:
+        network, reading = _with_any_states(engine, bare, settings, options, batches, texts)
         if len(network) * sum(len(each.states) for each in network) > _MOST_COUNTS:
             raise InputError(f"variables x states is over the limit of {_MOST_COUNTS:,}. Use --columns.")
-        reading = replace(reading_for(engine.headers, network, settings, options), opaque=opaque)
-        return network, reading, count_gaps(engine, reading)
+        gaps = count_gaps(engine, reading)
+        binned = (network.names[place] for place in reading.forgiven)
+        if wordy := [name for name in binned if len(gaps.findings.unknown.get(name, ())) > MOST_STRAYS]:
+            return counted(None, [*texts, *wordy])
+        return network, reading, gaps
 
     with suppress(UnknownValueError):
         if options.unknown == "error" and not all(each.states for each in bare):
@@ -71,17 +85,34 @@ def _counted(engine: Engine, bare: Network, settings: Settings, options: FitOpti
 
 
 def _with_any_states(
-    engine: Engine, network: Network, settings: Settings, options: FitOptions, batches: int | None
-) -> tuple[Network, list[int]]:
-    """Unlike a fit, this takes a raw table. It bins many numbers, and of many texts notes only which are there."""
-    reading, changed, bins, opaque = reading_for(engine.headers, network, settings, options), [], {}, []
-    for place, texts in distinct_values(engine, reading, _MOST_TEXTS, batches).items():
-        variable, vocabulary = network.variables[place], reading.vocabularies[place]
-        values = [text for text in texts if vocabulary.code(text) == UNKNOWN]
-        if len(values) > _MOST_NUMBERS and np.isfinite(numbers_in(pa.array(values))).all():
-            bins[variable.name] = _BINS
-            continue
-        opaque += [place] if len(texts) > _MOST_TEXTS else []
-        states = () if place in opaque else vocabulary.states_among(texts)
-        changed.append(replace(variable, states=states or ("any value",)))
-    return with_bins(engine, network.with_variables(changed), settings, options, bins), opaque
+    engine: Engine,
+    network: Network,
+    settings: Settings,
+    options: FitOptions,
+    batches: int | None,
+    texts: Collection[str],
+) -> tuple[Network, Reading]:
+    """Unlike a fit, this takes a raw table. It bins many numbers, and of many texts notes only which are there.
+
+    A few stray words among many numbers are reported, and taken as missing. `texts` are known to have more.
+    """
+    reading = reading_for(engine.headers, network, settings, options)
+    unlisted = [place for place, each in enumerate(network) if not each.states]
+    states: dict[str, tuple[str, ...]] = {}
+    binned, opaque = [], []
+    for place, found in distinct_values(engine, reading, unlisted, _MOST_TEXTS, batches).items():
+        name, vocabulary = network.names[place], reading.vocabularies[place]
+        values = [text for text in found if vocabulary.code(text) == UNKNOWN]
+        strays = np.isnan(numbers_in(pa.array(values, pa.string()))).sum()
+        if len(values) - strays > _MOST_NUMBERS and strays <= MOST_STRAYS and name not in texts:
+            binned.append(place)
+        elif len(found) > _MOST_TEXTS:
+            opaque.append(place)
+            states[name] = ()
+        else:
+            states[name] = vocabulary.states_among(found)
+    network = network.with_variables(replace(network[name], states=own or _ANY) for name, own in states.items())
+    network = with_bins(engine, network, settings, options, {network.names[place]: _BINS for place in binned})
+    inferred = [name for name in settings.inferred if network[name].states != _ANY]
+    reading = reading_for(engine.headers, network, settings.model_copy(update={"inferred": inferred}), options)
+    return network, replace(reading, opaque=opaque, forgiven=binned)

@@ -30,6 +30,7 @@ def preview(network: Network, evidence: Evidence) -> dict[str, Any]:
             "unseen": [state for state, seen in zip(variable.states, is_seen, strict=True) if not seen],
             "missing": float(findings.missing[place] / findings.cases),
             "unknown": {text: round(unknown[text]) for text in commonest},
+            "markers": findings.markers.get(variable.name, {}),
         }
     tables, seconds = Rows(network).uniform[None], []
     for _ in range(2):  # The first may have to compile.

@@ -10,12 +10,14 @@ from bnspark.cases.bins import with_cuts
 from bnspark.cases.columns import Wanted, select
 from bnspark.cases.encode import Reading
 from bnspark.cases.folds import Fold
+from bnspark.cases.growth import with_more_states
 from bnspark.cases.origin import Origin
 from bnspark.cases.quantiles import equal_frequency_cuts
+from bnspark.cases.readers import UNSURE_WEIGHT
 from bnspark.cases.survey import find_states
 from bnspark.cases.values import Names, Vocabulary
 from bnspark.engine import Engine, Header
-from bnspark.errors import InputError, quoted
+from bnspark.errors import InputError, listing, quoted
 from bnspark.inference.layout import layout_of
 from bnspark.learning.evidence import Cutting, Evidence, gather
 from bnspark.network import Network
@@ -73,10 +75,28 @@ def read_cases(
 def with_states(engine: Engine, network: Network, settings: Settings, options: FitOptions) -> Network:
     """The network with the bins and states that must come from the cases."""
     network = with_bins(engine, network, settings, options, bin_counts(network, settings, options))
-    if all(variable.states for variable in network):
+    if all(variable.states for variable in network) and not (settings.gains_states and settings.inferred):
         return network
-    found = find_states(engine, reading_for(engine.headers, network, settings, options))
-    return network.with_variables(replace(network[name], states=states) for name, states in found.items())
+    reading = reading_for(engine.headers, network, settings, options)
+    places = [place for place, each in enumerate(reading.vocabularies) if not each.states or each.may_grow]
+    found = find_states(engine, reading, places)
+    for name, states in found.items():
+        if network[name].states not in ((), states):
+            network = _grown(network, name, states, settings)
+    return network.with_variables(
+        replace(network[name], states=found[name]) for name in found if not network[name].states
+    )
+
+
+def _grown(network: Network, name: str, states: tuple[str, ...], settings: Settings) -> Network:
+    new = listing(quoted(state) for state in states if state not in network[name].states)
+    if fixed := [each for each in settings.fixed if each == name or name in network[each].parents]:
+        raise InputError(
+            f"{quoted(name)} has new values, {new}, but the table of {quoted(fixed[0])} is fixed. "
+            f"Pass --learn {fixed[0]} to make them states. Or rename them with --map, or pass --unknown missing."
+        )
+    log.warning("%s gains states from these cases: %s.", quoted(name), new)
+    return with_more_states(network, name, states)
 
 
 def with_bins(
@@ -110,9 +130,7 @@ def reading_for(headers: Sequence[Header], network: Network, settings: Settings,
         for name, column in columns.items()
     ]
     # New cases may well come one to a row. But unweighted, they would be lost among old ones with survey weights.
-    present = Names([name for header in headers for name, _ in header.columns])
-    usual = [settings.frequency_weight, *(header.weight for header in headers)]
-    frequency = options.frequency_weight or next((name for name in usual if name and present.fitting(name)), None)
+    frequency = options.frequency_weight or _usual_weight(headers, settings)
     sampling = options.sampling_weight or settings.sampling_weight
     weights = {"the frequency weight": frequency, "the sampling weight": sampling}
     wanted += [Wanted(column, role, "", is_weight=True) for role, column in weights.items() if column is not None]
@@ -131,3 +149,16 @@ def reading_for(headers: Sequence[Header], network: Network, settings: Settings,
             network.index[name]: network.index[own] for name, own in settings.indicators.items() if name in columns
         },
     )
+
+
+def _usual_weight(headers: Sequence[Header], settings: Settings) -> str | None:
+    """The frequency weight of the model, or else that of the files' format."""
+    present = Names([name for header in headers for name, _ in header.columns])
+    if settings.frequency_weight and present.fitting(settings.frequency_weight):
+        return settings.frequency_weight
+    if unsure := [header.place for header in headers if header.weight == UNSURE_WEIGHT]:
+        raise InputError(
+            f'column "#" of {unsure[0]} may number the rows or, as in Hugin, say how many cases each stands for. '
+            "Pass --frequency-weight '#' if it holds counts. If not, give the file the extension .csv."
+        )
+    return next((header.weight for header in headers if header.weight), None)

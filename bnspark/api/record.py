@@ -30,6 +30,8 @@ def describe(fitted: Fit, evidence: Evidence, replayed: int) -> dict[str, Any]:
         "missing": dict(zip(names, map(_plain, findings.missing), strict=True)),
         "never_observed": [names[place] for place in np.flatnonzero(findings.is_never_observed)],
         "unknown_values": {name: round(sum(each.values())) for name, each in findings.unknown.items()},
+        "markers": findings.markers,
+        "empty_cases": _plain(findings.empty_cases),
         "uninformed_rows": fitted.uninformed_rows,
         "unidentified": search.unidentified,
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bnspark.api.options import FitOptions
 from bnspark.cases.bins import NUMBER, with_cuts
@@ -30,6 +30,8 @@ class Settings(BaseModel):
     indicators: dict[str, str] = {}  # by variable: the one that says whether it is missing
     frequency_weight: str | None = None  # the columns that the model's cases were weighted by
     sampling_weight: str | None = None
+    inferred: list[str] = []  # the variables whose states came from the data; all others have them for good
+    gains_states: bool = Field(default=False, exclude=True)  # whether the command at hand may add to those states
 
     @property
     def unread(self) -> set[str]:
@@ -53,6 +55,7 @@ def settle(
     """Apply the options, on top of the settings that the network carries.
 
     Return the network with the states that they give it, the settings, and the hidden variables that got numbers.
+    With `inherits_weights` the command goes on with the model as it is. Without, it learns afresh, and states too.
     """
     stored = settings_of(network)
     network, indicators = _with_indicators(network, options.informative_missing, stored.indicators)
@@ -71,12 +74,14 @@ def settle(
         indicators=indicators,
         frequency_weight=stored.frequency_weight if inherits_weights else None,
         sampling_weight=stored.sampling_weight if inherits_weights else None,
+        gains_states=not inherits_weights and options.unknown == "error",
     )
     for name in (name for name in indicators if name in settings.hidden and options.informative_missing):
         raise InputError(f"{quoted(name)} is hidden, so that it is missing tells nothing. Drop --informative-missing.")
     network = network.with_variables(_cut(network, options.cuts))
     numbered = {name: states for name in settings.hidden if (states := _numbered(network[name], sizes.get(name)))}
     network = network.with_variables(replace(network[name], states=states) for name, states in numbered.items())
+    settings.inferred = [each.name for each in network if not each.states or each.name in stored.inferred]
     return network, settings, list(numbered)
 
 

@@ -1,5 +1,6 @@
 """An Arrow column as its distinct values and an index for each cell, so that only the distinct values are matched."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from bnspark.inference.compiled import at, kernel
 from bnspark.inference.layout import MISSING, Codes, Ints
 
 _NARROW_RANGE = 256  # Integers in so narrow a range index it directly, which is faster than hashing them.
-_PLAINER = {"halffloat": pa.float32(), "string_view": pa.large_string(), "binary_view": pa.large_binary()}
+_PLAINER = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
 
 
 class Indexed(NamedTuple):
@@ -36,6 +37,10 @@ class Indexed(NamedTuple):
         indexes = self.indexes.drop_null().to_numpy() - self.base
         return np.bincount(indexes, minlength=len(self.values))
 
+    def count(self, value: int) -> int:
+        """How many cells hold the value at this place."""
+        return int(pc.equal(self.indexes, pa.scalar(value + self.base, pa.int32())).true_count)
+
     def look_up(self, code_of_value: Codes, codes: Codes) -> None:
         """Fill `codes` with each cell's code."""
         validity, data = self.indexes.buffers()
@@ -53,10 +58,27 @@ def indexed(column: pa.Array) -> Indexed:
         if most - least < _NARROW_RANGE and abs(most) < 2**30:
             values = pa.array(range(least, most + 1)).cast(column.type)
             return Indexed(values, column.cast(pa.int32(), safe=False), least)
-    if str(column.type) in _PLAINER:
-        column = column.cast(_PLAINER[str(column.type)])
+    column = widened(column)
     encoded = column.dictionary_encode() if not pa.types.is_dictionary(column.type) else column
-    return Indexed(encoded.dictionary, encoded.indices.cast(pa.int32()))
+    return Indexed(widened(encoded.dictionary), encoded.indices.cast(pa.int32()))
+
+
+def widened(column: pa.Array) -> pa.Array:
+    """The same values, in a type that all of Arrow's functions take."""
+    datatype = column.type
+    if pa.types.is_float16(datatype):
+        return pa.array(_half_floats()).take(column.view(pa.uint16()))
+    if pa.types.is_decimal(datatype) and datatype.bit_width < 128:
+        return column.cast(pa.decimal128(datatype.precision, datatype.scale))
+    return column.cast(_PLAINER[str(datatype)]) if str(datatype) in _PLAINER else column
+
+
+@cache
+def _half_floats() -> NDArray[np.float64]:
+    """By its bits, the number that each 16-bit float was written for: 0.1, and not 0.09998."""
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    with np.errstate(invalid="ignore"):
+        return np.where(halves == np.floor(halves), halves, halves.astype(str).astype(np.float64))
 
 
 def _number_text(number: float | None, text: str) -> str:

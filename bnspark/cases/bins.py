@@ -1,6 +1,7 @@
 """Numbers to interval states."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,12 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bnspark.cases.arrays import widened
 from bnspark.errors import InputError, quoted
 from bnspark.inference.layout import Codes
 from bnspark.network import Floats, Variable
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,4})?"
+INFINITY = r"[+-]?(?i:inf|infinity)"
 OUTSIDE = -1
+
+_WITH_COMMA = re.compile(r"\s*[+-]?[0-9.]*[0-9],[0-9][0-9,.]*(?:[eE][+-]?[0-9]+)?\s*")
 
 
 def numbers_in(column: pa.Array) -> Floats:
@@ -21,11 +26,20 @@ def numbers_in(column: pa.Array) -> Floats:
     if pa.types.is_dictionary(column.type):
         values = np.append(numbers_in(column.dictionary), np.nan)
         return values[column.indices.cast(pa.int32()).fill_null(-1).to_numpy()]  # type: ignore[no-any-return]
+    column = widened(column)
     if not (pa.types.is_integer(column.type) or pa.types.is_float64(column.type)):
         # By way of text, a float32 0.7 is 0.7, and not just below a cut there.
         texts = pc.utf8_trim_whitespace(column.cast(pa.string(), safe=False))
-        column = pc.if_else(pc.match_substring_regex(texts, f"^{NUMBER}$"), texts, None)
+        column = pc.if_else(pc.match_substring_regex(texts, f"^(?:{NUMBER}|{INFINITY})$"), texts, None)
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)  # type: ignore[no-any-return]
+
+
+def comma_advice(texts: Iterable[str]) -> str:
+    """What to do, if some of these would be numbers but for a comma. 35,025 may be either of two numbers."""
+    example = min(filter(_WITH_COMMA.fullmatch, texts), default=None)
+    if example is None:
+        return ""
+    return f"A value with a comma, such as {quoted(example)}, is no number. Write a decimal point, and no comma."
 
 
 def bins_of(numbers: Floats, bounds: Sequence[float]) -> Codes:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from bnspark.cases.arrays import Indexed, indexed
-from bnspark.cases.bins import OUTSIDE, bins_of
+from bnspark.cases.arrays import Indexed, indexed, widened
+from bnspark.cases.bins import OUTSIDE, bins_of, comma_advice
 from bnspark.cases.columns import kind_of
 from bnspark.cases.folds import Fold
 from bnspark.cases.values import ALWAYS_MISSING, DEFAULT_MARKERS, UNKNOWN, Vocabulary
@@ -40,6 +41,11 @@ class Reading:
     fold: Fold | None = None
     squares_weights: bool = False  # the sampling weights
     opaque: Collection[int] = ()  # observed variables with one state, which any value fits
+    forgiven: Collection[int] = ()  # observed variables whose unknown values are missing in any case
+
+    def refuses_unknown(self, place: int) -> bool:
+        """Whether a value of this observed variable that fits no state is an error."""
+        return not self.unknown_is_missing and place not in self.forgiven
 
     @property
     def usual(self) -> Expected:
@@ -68,6 +74,7 @@ class Encoder:
         self._reading = reading
         self._last_values: dict[int, tuple[pa.Array, list[str], Codes]] = {}
         self._unknown: dict[int, Counter[str]] = defaultdict(Counter)
+        self._markers: Counter[tuple[int, str]] = Counter()
         self._kinds: set[tuple[int, str]] = set()
         self._seen: set[tuple[int, str]] = set()
         self._missing = np.zeros(reading.variables)
@@ -77,12 +84,16 @@ class Encoder:
     @property
     def is_hopeless(self) -> bool:
         """Whether a column holds so many values that fit no state, and are errors, that reading on tells no more."""
-        return not self._reading.unknown_is_missing and any(OTHERS in each for each in self._unknown.values())
+        return any(OTHERS in each for each in self._refused.values())
 
     @property
     def has_failed(self) -> bool:
         """Whether any value fits no state, and is an error."""
-        return not self._reading.unknown_is_missing and any(self._unknown.values())
+        return bool(self._refused)
+
+    @property
+    def _refused(self) -> dict[int, Counter[str]]:
+        return {place: each for place, each in self._unknown.items() if each and self._reading.refuses_unknown(place)}
 
     def encode(self, batch: pa.RecordBatch) -> tuple[Codes, Floats]:
         """The codes and weights of the rows that `weighed` keeps."""
@@ -109,7 +120,7 @@ class Encoder:
         """The rows that have any weight, how many cases each stands for, and their sampling weights."""
         columns = iter(batch.columns[len(self._reading.observed) :])
         cases, sampling = (
-            np.ones(batch.num_rows) if name is None else _weights(next(columns), name)
+            np.ones(batch.num_rows) if name is None else _weights(next(columns), name, batch)
             for name in (self._reading.frequency_weight, self._reading.sampling_weight)
         )
         sampling = sampling**2 if self._reading.squares_weights else sampling
@@ -125,12 +136,15 @@ class Encoder:
     def refuse_unknown_values(self) -> None:
         """At once, where no driver is to judge the tallies."""
         if self.has_failed:
-            raise unknown_values_error(self._reading, {at: each for at, each in self._unknown.items() if each}, True)
+            raise unknown_values_error(self._reading, self._refused, is_partial=True)
 
     def entries(self) -> Iterator[pa.RecordBatch]:
-        """The tallies. Values and kinds are indexed by observed variable, the rest by network variable."""
+        """The tallies. Values and kinds are indexed by observed variable, the rest by network variable.
+
+        The values are those that fit no state, and the default markers that were taken as missing.
+        """
         unknown = {(place, text): count for place, each in self._unknown.items() for text, count in each.items()}
-        yield tallies(Tag.VALUE, unknown)
+        yield tallies(Tag.VALUE, unknown | self._markers)
         yield tallies(Tag.KIND, dict.fromkeys(self._kinds, 1))
         yield tallies(Tag.STATE, dict.fromkeys(self._seen, 1))
         yield tallies(Tag.TOTAL, {(0, name): total for name, total in self._totals.items()})
@@ -139,7 +153,7 @@ class Encoder:
     def _encode_column(self, place: int, array: pa.Array, codes: Codes) -> None:
         vocabulary = self._reading.vocabularies[place]
         if place in self._reading.opaque:
-            texts = pc.utf8_trim_whitespace(array.cast(pa.string())).fill_null("")
+            texts = pc.utf8_trim_whitespace(widened(array).cast(pa.string())).fill_null("")
             codes[:] = MISSING * pc.is_in(texts, pa.array([*vocabulary.markers, *ALWAYS_MISSING])).to_numpy(False)
             return
         if vocabulary.bounds is None:
@@ -157,6 +171,10 @@ class Encoder:
         column.look_up(code_of_value, codes)
         if any(texts):
             self._kinds.add((place, str(kind_of(array.type))))
+        for at in np.flatnonzero(code_of_value == MISSING).tolist():
+            marker = texts[at].strip()
+            if marker in self._reading.vocabularies[place].default_markers and (cells := column.count(at)):
+                self._markers[place, marker] += cells
         if (code_of_value == UNKNOWN).any():
             frequencies, tally = column.frequencies(), self._unknown[place]
             for value in np.flatnonzero((code_of_value == UNKNOWN) & (frequencies > 0)):
@@ -175,6 +193,7 @@ class Encoder:
 def unknown_values_error(reading: Reading, unknown: Mapping[int, Mapping[str, float]], is_partial: bool) -> InputError:
     place, *other_places = unknown
     counts = unknown[place]
+    vocabulary = reading.vocabularies[place]
     total = sum(counts.values())
     commonest = sorted((text for text in counts if text != OTHERS), key=lambda text: -counts[text])
     others = listing(quoted(reading.columns[other]) for other in other_places)
@@ -182,20 +201,42 @@ def unknown_values_error(reading: Reading, unknown: Mapping[int, Mapping[str, fl
         f"column {quoted(reading.columns[place])} holds {'at least ' if is_partial or OTHERS in counts else ''}"
         f"{counted(total, 'value')} that {'fits' if total == 1 else 'fit'} no state: "
         f"{listing((f'{quoted(text)} ({counts[text]:,.0f})' for text in commonest), 5)}.\n"
-        f"Its states are {listing(reading.vocabularies[place].states)}. "
-        "Correct the data, rename values with --map, or pass --unknown missing. A new state needs a new fit."
+        f"Its states are {listing(vocabulary.states)}. {_remedy(vocabulary, commonest)}"
         + (f"\nSuch values are also in {others}." if others else "")
     )
 
 
-def _weights(column: pa.Array, name: str) -> Floats:
+def _remedy(vocabulary: Vocabulary, values: Sequence[str]) -> str:
+    usual = "Correct the data, rename values with --map, or pass --unknown missing."
+    if vocabulary.bounds:
+        return comma_advice(values) or usual
+    if vocabulary.is_inferred:
+        return f"{usual} For a new state, fit again on all the cases: fit --network MODEL --init network."
+    return (
+        f"{usual} For a new state, fit a network that lists it, or lists no states for {quoted(vocabulary.variable)}."
+    )
+
+
+def _is_blank(batch: pa.RecordBatch) -> NDArray[np.bool_]:
+    """Which rows hold nothing but nulls and empty text."""
+    is_blank = np.ones(batch.num_rows, dtype=bool)
+    for column in batch.columns:
+        is_blank &= pc.is_in(widened(column).cast(pa.string()), pa.array([None, *ALWAYS_MISSING])).to_numpy(False)
+    return is_blank
+
+
+def _weights(column: pa.Array, name: str, batch: pa.RecordBatch) -> Floats:
+    """A row with neither a weight nor a value, as spreadsheets leave them, stands for no case."""
     try:
         if kind_of(column.type) == "text":
             texts = column.cast(pa.string())
             column = pc.if_else(pc.is_in(texts, pa.array(["", *DEFAULT_MARKERS])), None, texts)
-        weights: Floats = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        weights: Floats = widened(column).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise InputError(f"the weight column {quoted(name)} must hold numbers: {error}") from None
+        advice = comma_advice(filter(None, column.unique().to_pylist())) if column.type == pa.string() else ""
+        raise InputError(f"the weight column {quoted(name)} must hold numbers. {advice or error}") from None
+    if np.isnan(weights).any():
+        weights = np.where(_is_blank(batch), 0.0, weights)
     least, most = _WEIGHT_RANGE
     for weight in weights[~((weights == 0) | ((weights >= least) & (weights <= most)))][:1]:
         kind = "negative" if weight < 0 else "infinite" if np.isinf(weight) else f"not from {least:g} to {most:g}"

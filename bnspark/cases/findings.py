@@ -23,6 +23,7 @@ class Findings:
     scale: float  # brings sampling weights to the effective sample size; 1 without them
     missing: Floats  # [variable]: cases without a value
     unknown: dict[str, dict[str, float]]  # [variable][value]: cells that fit no state and were taken as missing
+    markers: dict[str, dict[str, int]]  # [variable][default marker]: cells that were taken as missing
     seen: set[tuple[int, int]]  # (variable, state), where the reading notes them
 
     @property
@@ -38,9 +39,12 @@ class Findings:
 def judge(sums: Sums, reading: Reading, headers: Sequence[Header]) -> Findings:
     """Raise the errors that show only when all partitions are seen together."""
     _refuse_mixed_kinds(sums, reading, headers)
-    unknown = values_by_place(sums)
-    if unknown and not reading.unknown_is_missing:
-        raise unknown_values_error(reading, unknown, is_partial=False)
+    unknown, markers = _unknown_and_markers(sums, reading)
+    if refused := {place: each for place, each in unknown.items() if reading.refuses_unknown(place)}:
+        raise unknown_values_error(reading, refused, is_partial=False)
+    for place, found in markers.items():
+        if (vocabulary := reading.vocabularies[place]).is_inferred:
+            vocabulary.refuse_doubtful_markers(found, vocabulary.states)
     totals = sums.totals()
     if not totals.get("cases"):
         raise no_cases(reading, headers)
@@ -52,6 +56,7 @@ def judge(sums: Sums, reading: Reading, headers: Sequence[Header]) -> Findings:
         scale=totals["weight"] / totals["squared weight"],
         missing=sums.by_index(Tag.MISSING, reading.variables),
         unknown={reading.vocabularies[place].variable: each for place, each in unknown.items()},
+        markers={reading.vocabularies[place].variable: each for place, each in markers.items()},
         seen={(variable, int(code)) for variable, code in sums.by_text(Tag.STATE)},
     )
 
@@ -66,6 +71,17 @@ def values_by_place(sums: Sums) -> dict[int, dict[str, float]]:
     for (place, text), count in sorted(sums.by_text(Tag.VALUE).items()):
         found[place][text] = count
     return found
+
+
+def _unknown_and_markers(sums: Sums, reading: Reading) -> tuple[dict[int, dict[str, float]], dict[int, dict[str, int]]]:
+    unknown: dict[int, dict[str, float]] = defaultdict(dict)
+    markers: dict[int, dict[str, int]] = defaultdict(dict)
+    for (place, text), count in sorted(sums.by_text(Tag.VALUE).items()):
+        if text in reading.vocabularies[place].default_markers:
+            markers[place][text] = round(count)
+        else:
+            unknown[place][text] = count
+    return unknown, markers
 
 
 def _refuse_mixed_kinds(sums: Sums, reading: Reading, headers: Sequence[Header]) -> None:

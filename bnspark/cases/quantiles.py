@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from bnspark.cases.bins import comma_advice
 from bnspark.cases.encode import Encoder, Reading
+from bnspark.cases.survey import distinct_values
 from bnspark.engine import Engine, Sums, Tag, sparse_amounts
 from bnspark.errors import InputError, quoted
 from bnspark.inference.records import Units
@@ -19,6 +21,7 @@ from bnspark.network import Floats
 
 _SIGN = np.uint64(1 << 63)
 _DIGITS = 1 << 16
+_EXAMPLES = 100
 
 
 class _Search(NamedTuple):
@@ -34,8 +37,12 @@ def equal_frequency_cuts(engine: Engine, reading: Reading, bins: Mapping[int, in
     """
     found = _quantiles(engine, reading, bins, {})
     floors = {place: numbers[0] for place, numbers in found.items() if len(numbers) == 1 and bins[place] > 1}
-    for place in (place for place, numbers in found.items() if not numbers):
-        raise InputError(f"--bins needs numbers, and column {quoted(reading.columns[place])} holds none.")
+    if without := [place for place, numbers in found.items() if not numbers]:
+        place = without[0]
+        advice = comma_advice(distinct_values(engine, reading, [place], _EXAMPLES)[place])
+        raise InputError(
+            f"--bins needs numbers, and column {quoted(reading.columns[place])} holds none. {advice}".rstrip()
+        )
     cuts = {place: numbers[1:] for place, numbers in found.items()}
     return cuts | _quantiles(engine, reading, dict.fromkeys(floors, 1), floors)
 

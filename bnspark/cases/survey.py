@@ -1,6 +1,6 @@
 """The earlier pass that finds the states which a network does not list."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from bnspark.cases.arrays import indexed
-from bnspark.cases.bins import numbers_in
+from bnspark.cases.bins import comma_advice, numbers_in
 from bnspark.cases.encode import Encoder, Reading
 from bnspark.cases.findings import no_cases, values_by_place
 from bnspark.engine import Engine, Tag, tallies
@@ -16,16 +16,19 @@ from bnspark.errors import InputError, quoted
 
 MAX_INFERRED_STATES = 2_000
 MAX_INFERRED_MEASUREMENTS = 100  # Where the values are numbers, and not all whole.
+MOST_STRAYS = 10  # Distinct words, such as a unit or "unknown", in a column that is still one of numbers.
 
 
-def find_states(engine: Engine, reading: Reading) -> dict[str, tuple[str, ...]]:
-    """The states of each observed variable that lists none, from the data."""
+def find_states(engine: Engine, reading: Reading, places: Sequence[int]) -> dict[str, tuple[str, ...]]:
+    """The states of these observed variables: those that they have, and those that the data adds."""
     found = {}
-    for place, values in distinct_values(engine, reading).items():
-        column, name = reading.columns[place], reading.vocabularies[place].variable
-        _check_count(column, len(values))
-        found[name] = reading.vocabularies[place].states_among(values)
-        _refuse_measurements(name, found[name])
+    for place, values in distinct_values(engine, reading, places).items():
+        column, vocabulary = reading.columns[place], reading.vocabularies[place]
+        name = vocabulary.variable
+        _check_count(column, len(values), values)
+        found[name] = vocabulary.states_among(values)
+        if found[name] != vocabulary.states:
+            _refuse_measurements(name, found[name])
         if not found[name]:
             raise InputError(
                 f"column {quoted(column)} holds only missing values, so its states are unknown. "
@@ -35,21 +38,20 @@ def find_states(engine: Engine, reading: Reading) -> dict[str, tuple[str, ...]]:
 
 
 def distinct_values(
-    engine: Engine, reading: Reading, most: int | None = None, batches: int | None = None
+    engine: Engine, reading: Reading, places: Sequence[int], most: int | None = None, batches: int | None = None
 ) -> dict[int, list[str]]:
-    """Of each observed variable that lists no states. Past `most`, only some; without it, many are an error.
+    """Of these observed variables. Past `most`, only some; without it, many are an error.
 
     With `batches`, no more than so many of each partition are read.
     """
-    unlisted = [place for place, vocabulary in enumerate(reading.vocabularies) if not vocabulary.states]
-    if not unlisted:
+    if not places:
         return {}
-    task = partial(_survey, reading, unlisted, most, batches)
-    sums = engine.scan("Finding states", reading.narrowed_to(set(unlisted)), task)
+    task = partial(_survey, reading, places, most, batches)
+    sums = engine.scan("Finding states", reading.narrowed_to(set(places)), task)
     if not sums.total("rows"):
         raise no_cases(reading, engine.headers)
     values = values_by_place(sums)
-    return {place: list(values[place]) for place in unlisted}
+    return {place: list(values[place]) for place in places}
 
 
 def _survey(
@@ -65,24 +67,25 @@ def _survey(
                 continue
             held = column.values.filter(pa.array(column.frequencies() > 0))
             values.update(column._replace(values=held[: room + 1]).texts(name))  # Two may have one text: null and NaN.
-            _check_count(name, 0 if most else max(len(held), len(values)))
+            _check_count(name, 0 if most else max(len(held), len(values)), values)
     yield tallies(Tag.VALUE, {(place, text): 1 for place, values in seen.items() for text in values})
     yield tallies(Tag.TOTAL, {(0, "rows"): rows})
 
 
 def _refuse_measurements(name: str, states: Sequence[str]) -> None:
     numbers = numbers_in(pa.array([state.replace(",", ".") for state in states], pa.string()))
-    if len(states) > MAX_INFERRED_MEASUREMENTS and np.isfinite(numbers).all() and (numbers % 1).any():
+    finite = numbers[np.isfinite(numbers)]
+    if len(finite) > MAX_INFERRED_MEASUREMENTS and len(states) - len(finite) <= MOST_STRAYS and (finite % 1).any():
         raise InputError(
-            f"{quoted(name)} holds {len(states):,} distinct numbers, too many to be its states. "
-            f"Pass --bins {name}=K or --cuts {name}=c1,c2."
+            f"{quoted(name)} holds {len(finite):,} distinct numbers, too many to be its states. "
+            f"Pass --bins {name}=K or --cuts {name}=c1,c2. {comma_advice(states)}".rstrip()
         )
 
 
-def _check_count(column: str, distinct: int) -> None:
+def _check_count(column: str, distinct: int, values: Iterable[str]) -> None:
     if distinct > MAX_INFERRED_STATES:
         raise InputError(
             f"column {quoted(column)} holds at least {distinct:,} distinct values; the limit for states found in the "
             f"data is {MAX_INFERRED_STATES:,}. Cut numbers with --bins or --cuts, leave out an identifier (--exclude), "
-            "or list the states."
+            f"or list the states. {comma_advice(values)}".rstrip()
         )

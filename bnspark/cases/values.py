@@ -1,24 +1,27 @@
 """When two texts name the same thing: matching values to states, and finding states in values."""
 
 import re
+import shlex
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from bnspark.cases.bins import NUMBER, bins_of, numbers_in
+from bnspark.cases.bins import INFINITY, NUMBER, bins_of, numbers_in
 from bnspark.errors import InputError, listing, quoted
 from bnspark.inference.layout import MISSING
 from bnspark.network import Floats, Variable
 
-DEFAULT_MARKERS = ("?", "*", "NA", "N/A")
+_COMMON_MARKERS = ("?", "*", "NA", "N/A")
+DEFAULT_MARKERS = (*_COMMON_MARKERS, "#N/A", "<NA>", "\\N", "null", "NULL")
 UNKNOWN = -2
 
 ALWAYS_MISSING = ("", "NaN", "nan")
+_WORDS_FOR_NOTHING = {"none", "nil", "null", "na", "n/a", "nan", ".", "-", "--"}  # Folded.
 _SET = re.compile(r"~?\{.*\}")
 _FINDING = re.compile(rf"[~{{].*|\[.*\]|[<>]=?\s*{NUMBER}|{NUMBER}\+-{NUMBER}|\({NUMBER}(\s+{NUMBER})+\)|#[0-9]+")
 _TRUTH = {"true": "true", "yes": "true", "false": "false", "no": "false"}
@@ -49,6 +52,10 @@ class Names:
     def __len__(self) -> int:
         return len(self._exact)
 
+    def __contains__(self, text: str) -> bool:
+        """Whether it is a name, letter for letter."""
+        return text in self._exact
+
     def fitting(self, text: str) -> list[int]:
         return self._exact.get(text) or self._loose.get(meaning(text), [])
 
@@ -57,27 +64,44 @@ class Vocabulary:
     """How one variable's values are read. `markers=None` means the default ones.
 
     With `has_findings`, values are in the notation of Hugin and Netica: "#0" is the first state.
+    With `is_inferred`, the states came from the data, and with `may_grow` the cases at hand may add to them.
     """
 
     def __init__(
-        self, variable: Variable, markers: Sequence[str] | None, renamed: Mapping[str, str], has_findings: bool
+        self,
+        variable: Variable,
+        markers: Sequence[str] | None,
+        renamed: Mapping[str, str],
+        has_findings: bool,
+        is_inferred: bool = False,
+        may_grow: bool = False,
     ) -> None:
         self.variable, self.states, self.bounds = variable.name, variable.states, variable.bounds
+        self.is_inferred = is_inferred and not self.bounds
+        self.may_grow = may_grow and self.is_inferred
         self._states, self._has_findings = Names(self.states), has_findings
         self._renamed, self._new_names = Names(list(renamed)), list(renamed.values())
         self.renamed_values = list(renamed)
-        self._default_markers = markers is None
+        self.default_markers = DEFAULT_MARKERS if markers is None else ()
         self._given_markers = given = DEFAULT_MARKERS if markers is None else markers
         self._markers = {_marker_key(marker) for marker in (*ALWAYS_MISSING, *given)}
-        self._coded_numbers = [float(key) for key in map(meaning, (*given, *renamed)) if isinstance(key, Decimal)]
-        self.usual = () if self.bounds else (*self.states, *renamed, "", *given)  # What a column most likely holds.
+        coded = (*given, *renamed, *filter(_is_infinite, self.states))
+        self._coded_numbers = [float(text) for text in coded if _is_number(text) or _is_infinite(text)]
+        common = _COMMON_MARKERS if markers is None else markers
+        self.usual = () if self.bounds else (*self.states, *renamed, "", *common)  # What a column most likely holds.
         self._check()
 
     @classmethod
     def of(cls, variable: Variable, settings: Mapping[str, Any], has_findings: bool = False) -> "Vocabulary":
         """Under a model's settings."""
-        markers = settings.get("missing_by_variable", {}).get(variable.name, settings.get("missing"))
-        return cls(variable, markers, settings.get("map", {}).get(variable.name, {}), has_findings)
+        return cls(
+            variable,
+            settings.get("missing_by_variable", {}).get(variable.name, settings.get("missing")),
+            settings.get("map", {}).get(variable.name, {}),
+            has_findings,
+            is_inferred=variable.name in settings.get("inferred", ()),
+            may_grow=settings.get("gains_states", False),
+        )
 
     def code(self, value: str) -> int:
         """The place of the state that a value fits, or MISSING, or UNKNOWN."""
@@ -114,17 +138,19 @@ class Vocabulary:
         return np.where(np.isin(numbers, self._coded_numbers), np.nan, numbers) if self._coded_numbers else numbers
 
     def states_among(self, values: Iterable[str]) -> tuple[str, ...]:
-        """The states that distinct values stand for, in natural order."""
+        """Its states, and those that distinct values add to them, in natural order."""
         spellings: dict[Hashable, set[str]] = defaultdict(set)
         markers = set()
         for value in values:
             renamed = self._rename(value)
+            state = value if renamed is None else renamed
+            if self.states and self.code(value) >= 0:
+                continue
             if renamed is None and _marker_key(value) in self._markers:
                 markers.add(value.strip())
             else:
-                state = value if renamed is None else renamed
                 self._refuse_uncertain(state)
-                spellings[meaning(state)].add(state)
+                spellings[meaning(state)].add(unicodedata.normalize("NFC", state.strip()))
         for marker in markers:  # It would fit a state that is spelled nearly like it.
             spellings.get(meaning(marker), set()).add(marker)
         if alike := sorted(sorted(texts) for texts in spellings.values() if len(texts) > 1):
@@ -132,19 +158,37 @@ class Vocabulary:
                 f"{quoted(self.variable)} has values that differ only in spelling: {listing(map(quoted, alike[0]))}. "
                 "Correct the data, or say what they are with --map or --missing."
             )
-        states = sorted(
-            (unicodedata.normalize("NFC", texts.pop().strip()) for texts in spellings.values()), key=_natural_key
-        )
-        if "NA" in markers and self._default_markers and _are_short_codes(states):
-            raise InputError(
-                f'"NA" in {quoted(self.variable)} may be a code like {listing(states, 3)}, or a missing value. '
-                f"Pass --missing {self.variable}=NA if it is missing, or --missing {self.variable}= if it is a state."
-            )
+        new = [texts.pop() for texts in spellings.values()]
+        states = sorted([*self.states, *new], key=_natural_key) if new else self.states
+        self.refuse_doubtful_markers(markers, states)
+        self._refuse_doubtful_states(new, states)
         return tuple(states)
+
+    def refuse_doubtful_markers(self, found: Collection[str], states: Sequence[str]) -> None:
+        """A default marker that has the form of the states found beside it may be one of them."""
+        for marker in sorted(set(found) & set(self.default_markers)):
+            is_the_tools_own = self._has_findings and marker == "*"
+            if not is_the_tools_own and (alike := _states_like(marker, states)):
+                raise self._doubt(marker, f"a state like {listing(alike, 3)}")
+
+    def _refuse_doubtful_states(self, new: Sequence[str], states: Sequence[str]) -> None:
+        """Nor is a word for nothing taken as a state, where all the others are numbers."""
+        words = [state for state in states if folded(state) in _WORDS_FOR_NOTHING]
+        others = [state for state in states if state not in words]
+        doubtful = [word for word in words if word in new and word not in self._new_names]
+        if self.default_markers and doubtful and others and all(map(_is_number, others)):
+            raise self._doubt(doubtful[0], f"a state beside {listing(others, 3)}")
+
+    def _doubt(self, value: str, as_state: str) -> InputError:
+        missing, state = (shlex.quote(f"{self.variable}={marker}") for marker in (value, ""))
+        return InputError(
+            f"{quoted(value)} in {quoted(self.variable)} may be {as_state}, or a missing value. "
+            f"Pass --missing {missing} if it is missing, or --missing {state} if it is a state."
+        )
 
     def _check(self) -> None:
         name = quoted(self.variable)
-        for state in self._new_names if self.states else ():
+        for state in self._new_names if self.states and not self.may_grow else ():
             if not self._states.fitting(state):
                 raise InputError(f"--map names the state {quoted(state)}, but {name} has {listing(self.states)}.")
         if self.bounds:
@@ -172,9 +216,27 @@ def _marker_key(text: str) -> Hashable:
     return key if isinstance(key, Decimal) else text.strip()
 
 
-def _are_short_codes(states: Sequence[str]) -> bool:
-    capitals = all(re.fullmatch("[A-Z]{1,4}", state) for state in states)
-    return capitals and any(len(state) > 1 and folded(state) not in _TRUTH for state in states)
+def _is_number(text: str) -> bool:
+    return re.fullmatch(NUMBER, text.strip()) is not None
+
+
+def _is_infinite(text: str) -> bool:
+    return re.fullmatch(INFINITY, text.strip()) is not None
+
+
+def _states_like(marker: str, states: Sequence[str]) -> list[str]:
+    """Those that have a marker's form: codes in capitals for NA, signs for *, repetitions of a sign, words for null."""
+    words = [state for state in states if not _is_number(state) and folded(state) not in _TRUTH]
+    if marker.lower() == "null":
+        return [word for word in words if word[:1].isalpha()]
+    if repeated := [word for word in words if set(word) == {marker}]:
+        return repeated
+    alike = []
+    if marker == "NA" and any(len(word) > 1 for word in words):  # Grades from A to F are no such codes.
+        alike = [word for word in words if word.isupper() and word[0].isalpha()]
+    if marker == "*":
+        alike = [word for word in words if not any(letter.isalnum() for letter in word)]
+    return alike if 2 * len(alike) >= len(states) else []
 
 
 def _natural_key(state: str) -> tuple[object, ...]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bnspark.errors import counted, listing
+from bnspark.errors import counted, listing, quoted
+from bnspark.reporting.summary import cells_by_value
 from bnspark.reporting.text import aligned, percent, printable, probability
 
 _SIZES = {0.5: "very strong", 0.3: "strong", 0.1: "moderate", 0.03: "weak", 0.0: "slight"}  # From this Cramér's V.
@@ -84,6 +85,11 @@ def _diagnosis(found: Mapping[str, Any]) -> Iterator[str]:
         yield from ("", "Commonest patterns of missing values")
         patterns = ([listing(each["missing"], 6) or "(none)", percent(each["share"])] for each in found["patterns"])
         yield from aligned(list(patterns)[:_PATTERNS], 1)
+    if found["markers"]:
+        yield f"Markers taken as missing: {cells_by_value(found['markers'])}"
+    for name, values in found["unknown_values"].items():
+        cells = listing(f"{quoted(value)} ({count:,})" if value else "others" for value, count in values.items())
+        yield f"Values of {name} that are no number or state, taken as missing: {cells}"
     if found["presence_only"]:
         yield f"With too many values to test against: {listing(found['presence_only'])}"
     if found["left_out"]:

@@ -1,5 +1,6 @@
 """What a user should know of a run: a line each for the terminal, and with advice for the report."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -62,6 +63,12 @@ def remarks(network: Network, run: Mapping[str, Any]) -> Iterator[Remark]:
     if run["unknown_values"]:
         text = f"Values that fit no state, taken as missing: {_with_numbers(run['unknown_values'])}"
         yield Remark(text, "If they are other spellings of a state, map them to it.", True)
+    if run.get("markers"):
+        text = f"Markers taken as missing: {cells_by_value(run['markers'])}"
+        yield Remark(text, "If one of them is a real value, list it as a state.")
+    if run.get("empty_cases") and network.settings.get("indicators"):
+        text = f"Rows without any value, counted as cases that withheld theirs: {run['empty_cases']:,.0f}"
+        yield Remark(text, "Remove them if they are only a spreadsheet's padding.", True)
     if rows := {name: len(each) for name, each in run["uninformed_rows"].items()}:
         text = f"Rows that no case supports: {sum(rows.values()):,}, in {_with_numbers(rows)}"
         yield Remark(text, "Their probabilities come from the network or the prior alone.", True)
@@ -76,6 +83,18 @@ def remarks(network: Network, run: Mapping[str, Any]) -> Iterator[Remark]:
     for name, found in run.get("informative_missing", {}).items():
         if found["identified"]:
             yield _of_withholding(network, name, network[found["indicator"]])
+
+
+def cells_by_value(cells: Mapping[str, Mapping[str, int]]) -> str:
+    """From cells by variable and value: each value, and the variables in which it is."""
+    by_value: dict[str, dict[str, int]] = defaultdict(dict)
+    for name, values in cells.items():
+        for value, count in values.items():
+            by_value[value][name] = count
+    return "; ".join(
+        f"{quoted(value)} in {counted(sum(counts.values()), 'cell')}, of {_with_numbers(counts)}"
+        for value, counts in sorted(by_value.items())
+    )
 
 
 def ranges(run: Mapping[str, Any]) -> Iterator[Remark]:
@@ -133,6 +152,9 @@ def _preview(run: Mapping[str, Any]) -> Iterator[str]:
             continue
         yield f"{name}: column {quoted(found['column'])}, {found['missing']:.1%} missing"
         yield from (f"  states {kind}: {listing(found[kind], 12)}" for kind in ("seen", "unseen") if found[kind])
+        if found["markers"]:
+            markers = {quoted(text): count for text, count in found["markers"].items()}
+            yield f"  markers taken as missing: {_with_numbers(markers)}"
         if found["unknown"]:
             unknown = {quoted(text): count for text, count in found["unknown"].items()}
             yield f"  values that fit no state, counted here as missing: {_with_numbers(unknown)}"

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binom, chi2_contingency
 
 import bnspark
+from bnspark.reporting.diagnoses import diagnosis
 from tests.support.cases import table
 from tests.support.missing import backup_test, lossy_sensor
 from tests.support.public import public
@@ -90,7 +91,7 @@ def test_gaps_count_in_a_column_of_many_texts():
 
 @pytest.mark.parametrize("top", ["", "Survey\n", "Survey;;\n;;\nMay;;\n", "Survey of May, 2020\n\n"])
 def test_a_title_above_the_header_changes_nothing(top, tmp_path):
-    (tmp_path / "cases.csv").write_text(f"{top}A;B;C\nx;y;z\n;;\nx;;w\nq;y;z\nq;y;z\n")
+    (tmp_path / "cases.csv").write_text(f"{top}A;B;C\nx;y;z\n\nx;;w\nq;y;z\nq;y;z\n")
     found = bnspark.diagnose(tmp_path / "cases.csv", engine="local")
     assert {name: each["missing"] for name, each in found["variables"].items()} == {"A": 0, "B": 0.25, "C": 0}
 
@@ -116,3 +117,34 @@ def test_a_network_gives_the_variables_and_their_reading():
     model = bnspark.fit("[H][X|H]", pa.table({"x2": [1, 2, 9]}), hidden="H=2", column="X=x2", missing="9")
     found = bnspark.diagnose(pa.table({"x2": [1, 9], "other": [1, 2]}), network=model)
     assert {name: each["missing"] for name, each in found["variables"].items()} == {"X": 0.5}
+
+
+def test_columns_of_pandas_that_hold_no_states_are_left_out():
+    days = pandas.date_range("2020-01-01", periods=3)
+    odd = {"when": days, "zoned": days.tz_localize("UTC"), "long": days - days[0], "month": days.to_period("M")}
+    odd |= {"objects": pandas.Series([None, *days[1:]], dtype=object), "lists": [[1], [], None]}
+    found = bnspark.diagnose(pandas.DataFrame({"A": ["x", None, "y"], **odd}))
+    assert (list(found["variables"]), found["left_out"]) == (["A"], list(odd))
+
+
+@pytest.mark.parametrize("row", [0, 299_999])
+@pytest.mark.parametrize("distinct", [50, 5_000])
+def test_a_stray_word_among_numbers_is_reported_wherever_it_is(row, distinct):
+    numbers = np.arange(300_000) % distinct
+    texts = pa.array(numbers, mask=np.arange(300_000) == row).cast(pa.string()).fill_null("kg")
+    found = bnspark.diagnose(pa.table({"X": texts, "Y": pa.array(numbers % 2, mask=numbers < distinct // 5)}))
+    assert (found["unknown_values"], found["presence_only"]) == ({"X": {"kg": 1}}, [])
+    assert found["variables"]["Y"]["dependences"][0]["most"]["state"].startswith("(-inf, ")
+
+
+def test_many_late_words_make_a_column_one_of_texts():
+    texts = pa.chunked_array([pa.array(np.arange(300_000)).cast(pa.string()), [f"n{n}" for n in range(50)]])
+    found = bnspark.diagnose(pa.table({"X": texts}))
+    assert (found["presence_only"], found["verdict"]) == (["X"], "complete")
+
+
+def test_a_row_of_units_is_reported(tmp_path):
+    (tmp_path / "cases.csv").write_text("W,H\nkg,cm\n" + "".join(f"{n},{n}.5\n" for n in range(400)))
+    found = bnspark.diagnose(tmp_path / "cases.csv", engine="local")
+    assert found["unknown_values"] == {"W": {"kg": 1}, "H": {"cm": 1}}
+    assert 'Values of W that are no number or state, taken as missing: "kg" (1)' in diagnosis(found)

@@ -3,6 +3,7 @@
 import json
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
 
@@ -112,3 +113,16 @@ class TestParquet:
         (tmp_path / sign).write_text(json.dumps({}))
         with pytest.raises(bnspark.InputError, match=f"{name} table"):
             fit(NET, tmp_path / inside)
+
+
+@pytest.mark.skipif(not hasattr(pa, "decimal32"), reason="older versions of pyarrow lack these types")
+@pytest.mark.parametrize("kind", ["float16", "decimal32", "decimal64"])
+def test_narrow_numbers(fit, tmp_path, kind):
+    datatype = pa.float16() if kind == "float16" else getattr(pa, kind)(5, 2)
+    column = pa.array(["0.7", "2", "2", None]).cast(datatype)
+    path = write(tmp_path / "cases.parquet", {"X": column, "n": pa.array(["1", "2", "3", "4"]).cast(datatype)})
+    model = fit("[X]", path, frequency_weight="n").model
+    assert ([float(state) for state in model["X"].states], model["X"].counts.tolist()) == ([0.7, 2], [[1, 5]])
+    assert counts(fit("[X]", path, cuts="X=0.7,1"), "X") == [0, 1, 2]
+    bnspark.predict(model, path, impute=True, out=tmp_path / "out", engine="local")
+    assert pq.read_table(tmp_path / "out")["X"].to_pylist() == [*column.to_pylist()[:3], 2]

@@ -26,6 +26,7 @@ def fitted(values, states=(), **options):
     [
         ([0.0, 1.0, 1.0, NAN, None], ["0", "1"], [1, 2]),
         (pa.array([0.1, 0.1, 2], pa.float32()), ["2", "0.1"], [1, 2]),
+        (pa.array(np.array([0.1, 0.1, 4100, NAN], np.float16)), ["4100", "0.1"], [1, 2]),
         ([1, 2, 2], ["1", "2"], [1, 2]),
         ([2, 0, 0, 1, 1, 1], ["2", "0", "1"], [1, 2, 3]),
         (pa.array([-128, 127, 127, None], pa.int8()), ["-128", "127"], [1, 2]),
@@ -81,6 +82,7 @@ def test_states_from_the_data_ignore_unused_values():
     assert fitted(pa.array(["a"], getattr(pa, "string_view", pa.large_string)())).states == ("a",)
     assert fitted(pd.DataFrame({"X": pd.cut([7, 1, NAN], [0, 5, 10])})).states == ("(0, 5]", "(5, 10]")
     assert fitted([unicodedata.normalize("NFD", " größer")]).states == ("größer",)
+    assert fitted([unicodedata.normalize(form, "é") for form in ("NFC", "NFD")]).counts.tolist() == [[2]]
     assert fitted([1, 5]).states == ("1", "5")
     assert fitted(pd.DataFrame({"X": pd.Categorical(["b"], ["a", "b"])})).states == ("b",)
 
