@@ -39,6 +39,8 @@ class Indexed(NamedTuple):
 
     def count(self, value: int) -> int:
         """How many cells hold the value at this place."""
+        if not self.indexes.null_count:  # NumPy compares faster.
+            return int(np.count_nonzero(self.indexes.to_numpy() == value + self.base))
         return int(pc.equal(self.indexes, pa.scalar(value + self.base, pa.int32())).true_count)
 
     def look_up(self, code_of_value: Codes, codes: Codes) -> None:

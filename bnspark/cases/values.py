@@ -150,7 +150,8 @@ class Vocabulary:
                 markers.add(value.strip())
             else:
                 self._refuse_uncertain(state)
-                spellings[meaning(state)].add(unicodedata.normalize("NFC", state.strip()))
+                likeness = meaning(unicodedata.normalize("NFKC", state))  # Wide letters and no-break spaces look alike.
+                spellings[likeness].add(unicodedata.normalize("NFC", state.strip()))
         for marker in markers:  # It would fit a state that is spelled nearly like it.
             spellings.get(meaning(marker), set()).add(marker)
         if alike := sorted(sorted(texts) for texts in spellings.values() if len(texts) > 1):
@@ -183,7 +184,8 @@ class Vocabulary:
         missing, state = (shlex.quote(f"{self.variable}={marker}") for marker in (value, ""))
         return InputError(
             f"{quoted(value)} in {quoted(self.variable)} may be {as_state}, or a missing value. "
-            f"Pass --missing {missing} if it is missing, or --missing {state} if it is a state."
+            f"Pass --missing {missing} if it is missing, or --missing {state} if it is a state. "
+            f"--missing {shlex.quote(value)} makes it the marker of all variables."
         )
 
     def _check(self) -> None:

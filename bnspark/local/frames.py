@@ -27,7 +27,7 @@ _TRUTHS = {"true": True, "false": False}
 def columns_of(frame: Any) -> list[tuple[str, pa.DataType]]:
     """Each name, with the type of a column that cannot hold states. The others' types show only on conversion."""
     return [
-        (str(name), pa.null() if dtype.kind in "biuf" else _unfit_type(frame.iloc[:, place]))
+        (str(name), pa.null() if _is_always_fit(dtype) else _unfit_type(frame.iloc[:, place]))
         for place, (name, dtype) in enumerate(frame.dtypes.items())
     ]
 
@@ -78,6 +78,10 @@ def with_fills(series: Any, rows: NDArray[np.intp], fills: pa.ChunkedArray) -> A
             raise
         return with_fills(series.astype(object), rows, fills)
     return pandas.Series(array, series.index, series.dtype, series.name)
+
+
+def _is_always_fit(dtype: Any) -> bool:
+    return dtype.kind in "biuf" or isinstance(dtype, pandas.StringDtype)
 
 
 def _unfit_type(series: Any) -> pa.DataType:

@@ -104,6 +104,7 @@ def test_states_from_the_data_ignore_unused_values():
         ([f"id{n}" for n in range(500)], ["a"], {}, "at least 500 values"),
         (["ab"], ["Ab", "aB"], {}, 'fits more than one state: "Ab", "aB"'),
         (["yes", "Yes"], [], {}, 'differ only in spelling: "Yes", "yes"'),
+        (["a b", "a\xa0b"], [], {}, "differ only in spelling"),
         (["1", "1.0"], [], {}, "differ only in spelling"),
         (["yes", "n/a", "N/A"], [], {}, 'differ only in spelling: "N/A", "n/a"'),
         (np.arange(200) / 2, [], {}, "--bins X=K"),

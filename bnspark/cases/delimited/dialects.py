@@ -37,7 +37,7 @@ def with_doubled_quotes(text: str, separator: str) -> str:
 
 def without_last_blanks(text: str, width: int) -> str:
     """Where spaces part the fields, drop those after a row's last. Fewer than that still stand for missing values."""
-    if not (" \n" in text or " \r" in text or text.endswith(" ")):
+    if not (text.endswith(" ") or any(end in text and f" {end}" in text for end in "\r\n")):
         return text
     field = rf'(?:{_DOUBLED}|[^" \r\n]*)'
     return re.sub(f"{_LINE_START}({field}(?: {field}){{{width - 1}}}) +{_LINE_END}", r"\1", text)
