@@ -19,6 +19,7 @@ from bnspark.cases.columns import kind_of
 from bnspark.cases.values import meaning
 
 _FIRST_ROWS = 100
+_NUMBER_KINDS = set("biuf")  # NumPy's letters for truth values, integers and floats.
 _END = f"{NUMBER}|{INFINITY}"
 _INTERVAL = re.compile(rf"[\[(](?P<left>{_END}), (?P<right>{_END})[\])]")
 _TRUTHS = {"true": True, "false": False}
@@ -81,7 +82,7 @@ def with_fills(series: Any, rows: NDArray[np.intp], fills: pa.ChunkedArray) -> A
 
 
 def _is_always_fit(dtype: Any) -> bool:
-    return dtype.kind in "biuf" or isinstance(dtype, pandas.StringDtype)
+    return dtype.kind in _NUMBER_KINDS or isinstance(dtype, pandas.StringDtype)
 
 
 def _unfit_type(series: Any) -> pa.DataType:
@@ -118,7 +119,7 @@ def _as_held(values: Sequence[Any], series: Any) -> list[Any]:
     """Values that went by their text, as the objects that the column has for them."""
     if not isinstance(values[0], str):
         return list(values)
-    if series.dtype.kind in "biuf":  # The column was empty.
+    if series.dtype.kind in _NUMBER_KINDS:  # The column was empty.
         typed = [_truth(text) if series.dtype.kind == "b" else _number(text) for text in values]
         return list(values) if None in typed else typed
     is_categorical = isinstance(series.dtype, pandas.CategoricalDtype)

@@ -32,6 +32,8 @@ COLUMNS = [
 
 @pytest.mark.parametrize(("values", "dtype"), COLUMNS, ids=str)
 def test_a_gap_is_filled_and_all_else_stays(values, dtype):
+    if pa.__version__ < "16" and (str(dtype) == "float16" or "dictionary" in str(dtype)):
+        pytest.skip("the oldest pyarrow and pandas cannot compute with this type")
     rare, usual = values
     beside = {"whole": [1, 2, 1, 2], "flag": [True, False, True, True], "small": np.ones(4, np.uint8)}
     cases = pd.DataFrame({"X": pd.Series([rare, usual, None, usual], dtype=dtype), **beside}).set_axis([7, 7, 3, 1])
