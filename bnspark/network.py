@@ -22,6 +22,7 @@ MAX_TABLE_CELLS = 10_000_000
 MAX_NETWORK_CELLS = 20_000_000  # The driver holds, broadcasts and writes all tables at once.
 MAX_FRAGMENT_CELLS = 20_000_000  # All cliques of one exact elimination, which needs about 60 bytes for each.
 ROW_SUM_TOLERANCE = 0.0101  # Admits probabilities rounded to two places, such as 0.33, 0.33, 0.33.
+CELL_TOLERANCE = 1e-6  # How far below zero 32-bit arithmetic can leave one minus the rest of a row.
 
 INDICATOR_STATES = ("no", "yes")  # Of a variable that says whether another is missing.
 
@@ -40,6 +41,8 @@ class Variable:
     `lower` and `upper` bound each probability's 95% interval. `deviations` are draws of how far the logs of the
     probabilities may be from those of `centre`, and `alternatives` are tables that fit the cases as well. Both have a
     whole table in each row, and the same row of every variable belongs together.
+
+    The arrays of a network's variables are read-only, because answers are prepared from them once.
     """
 
     name: str
@@ -56,6 +59,11 @@ class Variable:
     centre: Floats | None = None
     deviations: Floats | None = None
     alternatives: Floats | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Arrays that are copied or unpickled come back writable."""
+        vars(self).update(state)
+        _freeze(state[kind] for kind in _ARRAYS if isinstance(state[kind], np.ndarray))
 
     def with_table(self, table: Floats | None, counts: Floats | None = None) -> "Variable":
         """Without what was known of the uncertainty of the table before."""
@@ -174,6 +182,7 @@ class Network:
             arrays["table"] = self._normalised(variable, arrays["table"])
         if {"lower", "upper"} & set(arrays) and not {"lower", "upper", "table", "counts", "prior"} <= set(arrays):
             raise InputError(f"the intervals of {quoted(variable.name)} need lower, upper, table, counts and prior.")
+        _freeze(arrays.values())
         return replace(variable, **arrays) if arrays else variable
 
     def _checked_array(self, variable: Variable, kind: str, values: Floats) -> Floats:
@@ -189,6 +198,8 @@ class Network:
                 f"{subject} has shape {' x '.join(map(str, array.shape))}, but needs {rows} x {columns}: "
                 "a row for each combination of parent states and a column for each state."
             )
+        if kind == "table":
+            array[(array < 0) & (array >= -CELL_TOLERANCE)] = 0
         if not (np.isfinite(array) & ((array >= 0) | (kind == "deviations"))).all():
             raise InputError(f"{subject} holds a number that is negative or not finite.")
         return array
@@ -221,6 +232,11 @@ def table_cells(name: str, state_counts: Iterable[int]) -> int:
             "Give it fewer parents or states."
         )
     return cells
+
+
+def _freeze(arrays: Iterable[Floats]) -> None:
+    for array in arrays:
+        array.setflags(write=False)
 
 
 def _check_bounds(variable: Variable) -> None:
