@@ -16,7 +16,7 @@ C_COMMENT = r"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
 _OPEN_STRING = r'"[^"\\]*(?:\\[\s\S][^"\\]*)*'
 STRING = _OPEN_STRING + '"'
 
-_ESCAPE = re.compile(r"\\(\r?\n[ \t]*|.)")
+_ESCAPE = re.compile(r"\\(\n[ \t]*|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 _ESCAPES = str.maketrans({letter: "\\" + code for code, letter in _ESCAPED.items()})
 

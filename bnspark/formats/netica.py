@@ -23,6 +23,7 @@ from bnspark.formats.reading import (
     not_discrete,
     numbers,
     position,
+    shape,
     state_codes,
     unexpanded,
 )
@@ -45,6 +46,7 @@ _GRAMMAR = Grammar(
 _IDENTIFIER = r"(?a)[A-Za-z]\w{0,29}"
 _MAX_NETWORK_STATES = 1_000_000  # With `numstates` or inheritance, a few bytes declare thousands.
 _UNDEFINED = ("*", "@undef", "@imposs")
+_INNERMOST_LIST = re.compile(r"\(([^()]*)\)")
 
 
 def read(data: bytes) -> Network:
@@ -107,6 +109,8 @@ def _nodes(net: Block) -> Iterator[tuple[str, Fields]]:
 def _variable(name: str, node: Fields) -> Variable:
     if (kind := node.text("kind") or "NATURE") != "NATURE":
         raise not_discrete(name, kind)
+    if re.search("[1-9]", node.get("delays", "")):
+        raise InputError(f"node {quoted(name)} has a link with a delay. Expand the net over time in Netica, and save.")
     values, bounds = node.words("levels"), None
     if node.text("discrete") == "FALSE":
         if not values:
@@ -139,6 +143,7 @@ def _turned(variable: Variable) -> Variable:
 def _table(node: Fields, falling: set[str], family: Family) -> Floats | None:
     words, results = node.words("probs"), node.words("functable")
     if words and not words[0].startswith("#"):
+        words = _with_last_probabilities(node, family) or words
         table = listed([str(UNLEARNED) if word in _UNDEFINED else word for word in words], family)
     elif results := words or results:
         table = deterministic(results, family, _result_codes(results, node, family[-1], family[-1].name in falling))
@@ -152,6 +157,17 @@ def _table(node: Fields, falling: set[str], family: Family) -> Floats | None:
             table = np.flip(table.reshape(-1, len(member.states), stride), axis=1).reshape(table.shape)
         stride *= len(member.states)
     return table
+
+
+def _with_last_probabilities(node: Fields, family: Family) -> list[str] | None:
+    """Where each row is a list of its own, it may leave out its last probability, which is then what is left."""
+    rows, columns = shape(family)
+    lists = [text.replace(",", " ").split() for text in _INNERMOST_LIST.findall(node["probs"])]
+    if len(lists) != rows or not all(len(row) in (columns - 1, columns) for row in lists):
+        return None
+    if sum(map(len, lists)) != len(node.words("probs")):
+        return None
+    return [word for row in lists for word in [*row, _UNDEFINED[0]][:columns]]
 
 
 def _result_codes(results: list[str], node: Fields, variable: Variable, is_turned: bool) -> dict[str, int]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from bnspark.errors import InputError, counted, listing, quoted, suggestion
 from bnspark.formats.writing import number
-from bnspark.network import ROW_SUM_TOLERANCE, Floats, Network, Variable
+from bnspark.network import CELL_TOLERANCE, ROW_SUM_TOLERANCE, Floats, Network, Variable
 
 Family = Sequence[Variable]  # The parents, then the variable.
 UNLEARNED = -1.0  # JavaBayes' mark for a probability that is still to be learned.
@@ -142,7 +142,7 @@ def _scaled(tables: Mapping[str, Floats]) -> dict[str, Floats]:
     scaled = {}
     for name, table in tables.items():
         sums = table.sum(axis=1, keepdims=True)
-        if table.min() >= 0 and np.abs(sums - 1).max() > ROW_SUM_TOLERANCE:
+        if table.min() >= -CELL_TOLERANCE and np.abs(sums - 1).max() > ROW_SUM_TOLERANCE:
             scaled[name] = np.where(sums == 0, 1 / table.shape[1], table / sums)
     if scaled:
         _log.warning("Scaled the rows of %s to sum to 1.", listing(map(quoted, scaled)))

@@ -1,5 +1,6 @@
 """Bytes to text."""
 
+import io
 import re
 
 from bnspark.errors import InputError, quoted
@@ -9,11 +10,11 @@ _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 def decode_text(data: bytes, errors: str = "strict") -> str:
-    """Decode UTF-8, with or without a byte-order mark."""
+    """Decode UTF-8, with or without a byte-order mark. Every kind of line end becomes a line feed."""
     try:
-        return data.decode("utf-8-sig", errors)
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors).read()
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = len(error.object[: error.start + 1].splitlines())
         raise InputError(f"line {line} {_REMEDY}") from None
 
 

@@ -9,10 +9,10 @@ import re
 from functools import partial
 
 from bnspark.errors import InputError, quoted
-from bnspark.formats.reading import Definition, assemble, in_agrum_order, listed
+from bnspark.formats.reading import Definition, assemble, in_agrum_order, listed, numbers
 from bnspark.formats.text import decode_text
 from bnspark.formats.writing import require_names, required_table, rows
-from bnspark.network import Network, Variable
+from bnspark.network import ROW_SUM_TOLERANCE, Network, Variable
 
 _NAMES = "# variable and states: "
 _AGRUM_SCOPE = re.compile(r"(?m)^\d[\d ]*\d {3}# ")  # aGrUM ends every scope with its variable's name.
@@ -66,8 +66,8 @@ def read(data: bytes) -> Network:
     ]
     if len(_AGRUM_SCOPE.findall(text)) == len(scopes):
         definitions = in_agrum_order(definitions)
-    # Benchmark files have evidence cut into them: observed variables keep one state, and rows lose the rest.
-    return assemble(variables, definitions, weights=1 in sizes)
+    _refuse_evidence(sizes, scopes, tables)
+    return assemble(variables, definitions)
 
 
 def write(network: Network) -> str:
@@ -80,6 +80,16 @@ def write(network: Network) -> str:
         lines += ["", str(table.size), *rows(table, " ")]
     lines += ["", *(_NAMES + json.dumps([each.name, *each.states]) for each in network)]
     return "\n".join(lines) + "\n"
+
+
+def _refuse_evidence(sizes: list[int], scopes: list[list[int]], tables: list[list[str]]) -> None:
+    """In benchmark files an observed variable keeps one state, whose probabilities are the evidence."""
+    for scope, table in zip(scopes, tables, strict=True):
+        if sizes[scope[-1]] == 1 and (numbers(table) < 1 - ROW_SUM_TOLERANCE).any():
+            raise InputError(
+                f"evidence is cut into the tables: variable {scope[-1]} has one state, with a probability under 1. "
+                "Use the network from before the evidence was entered."
+            )
 
 
 def _variables(text: str, sizes: list[int]) -> list[Variable]:

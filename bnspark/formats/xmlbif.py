@@ -20,6 +20,11 @@ def read(data: bytes) -> Network:
     if len(networks := root.findall("network")) != 1:
         raise InputError(f"the file holds {len(networks)} NETWORK elements, but needs exactly one.")
     [network] = networks
+    if network.find("variables/var") is not None:
+        raise InputError(
+            "this is UnBBayes' early XML, with VAR and POT elements, which is not read. "
+            "Open it in UnBBayes, and save it as .net."
+        )
     definitions = (
         Definition(text(element, "for"), tuple(texts(element, "given")), partial(_table, element))
         for element in network

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from bnspark.formats import encode
 from bnspark.network import Network, Variable
-from tests.formats.examples import load, read, refusal
+from tests.formats.examples import assert_same, asymmetric, load, read, refusal
 
 BIF = """network n {}
 variable b { type discrete [2] {u, v}; }
@@ -54,6 +54,9 @@ TABLES = {
     "dne function": (DNE % "chance = DETERMIN; functable = ((no, yes, #1), (#0, no, yes));", CERTAIN),
     "dne undefined result": (DNE % "functable = (no, *, yes, @undef, no, yes);", [0, 0.5, 1, 0.5, 0, 1]),
     "dne undefined rows": (DNE % "probs = (*, *, .5, .5, @imposs, @imposs, .9, .1, @undef, @undef, *, *);", ONE_APART),
+    "dne rows without their last": (DNE % "probs = (((.9), (.8), (.7, .3)), ((.6), (.5), (.4)));", RISING),
+    "dne cell just under zero": (DNE % "probs = (1, -1.19e-7, 0, 1, 0, 1, 1, 0, 1, 0, -1.19e-7, 1);", CERTAIN),
+    "net weight just under zero": (NET % "data = (2 -1.19e-7 0 1 0 1 1 0 1 0 0 1);", CERTAIN),
     "xdsl deterministic": (
         XDSL.format("deterministic", "<resultingstates>no yes yes no no yes</resultingstates>"),
         CERTAIN,
@@ -93,6 +96,12 @@ MISTAKES = [
     (NET % "" + "utility u {}", '"u" is of the kind "utility"'),
     (DNE % 'equation = "c (b) = b";', "a formula but no numbers"),
     (DNE % "functable = (no, no, no, no, no, maybe);", '"maybe" is not one of its states'),
+    (DNE % "probs = ((.9, .1), (.8, .2), (.7, .3));", "found 6 numbers, but the states call for 12"),
+    (DNE % "probs = (((1.2), (.8), (.7)), ((.6), (.5), (.4)));", "sums to 1.2"),
+    (DNE % "probs = (1, -1e-3, 0, 1, 0, 1, 1, 0, 1, 0, 0, 1);", "is negative"),
+    ('<BIF VERSION="0"><NETWORK><VARIABLES><VAR NAME="a"/></VARIABLES></NETWORK></BIF>', "UnBBayes' early XML"),
+    (DNE % "delays = ((0), (1));", '"c" has a link with a delay'),
+    ("BAYES 2 2 1 2 1 0 2 0 1 2 0.5 0.5 2 0.9 0.1", "evidence is cut into the tables"),
     (DNE % "discrete = FALSE;", '"c" is of the kind "continuous"'),
     (XDSL.format("noisyadder", ""), '"c" is a noisy adder'),
     (XDSL.format("deterministic", "<resultingstates>no</resultingstates>"), "found 1 result"),
@@ -123,6 +132,25 @@ def test_the_probability_of_yes(name):
 @pytest.mark.parametrize(("text", "message"), MISTAKES, ids=[message for _, message in MISTAKES])
 def test_a_mistake_is_refused_with_its_place(text, message):
     assert message in refusal(text, extension_of(text))
+
+
+def test_a_netica_root_may_leave_out_its_last_probability():
+    assert_allclose(read("bnet n { node a { states = (x, y); probs = (0.2); }; };", ".dne")["a"].table, [[0.2, 0.8]])
+
+
+@pytest.mark.parametrize("line_end", ["\r", "\r\n"])
+@pytest.mark.parametrize(
+    ("extension", "comment"),
+    [(".bif", "// a"), (".dsc", "// a"), (".dne", "// a"), (".net", "% a"), (".uai", "# a"), (".xml", "<!-- a -->")],
+)
+def test_any_line_end_closes_a_comment(extension, comment, line_end):
+    first, *rest = encode(asymmetric(), extension).decode().splitlines()
+    assert_same(read(line_end.join([first, comment, *rest, ""]), extension), asymmetric())
+
+
+def test_toml_and_line_numbers_with_carriage_returns():
+    assert read('# two\r[[variables]]\rname = "a"\r[[variables]]\rname = "b"\r', ".toml").names == ("a", "b")
+    assert "line 6" in refusal((BIF % "\noops;").replace("\n", "\r"), ".bif")
 
 
 def test_genies_noisy_max_is_the_highest_of_its_causes():
