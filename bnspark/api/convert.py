@@ -1,6 +1,6 @@
 """`convert`: write a model in another format."""
 
-from bnspark.api.load import ModelLike, file_of, load
+from bnspark.api.load import ModelLike, load, network_file_of
 from bnspark.errors import InputError
 from bnspark.store import uris
 
@@ -9,7 +9,7 @@ def convert(model: ModelLike, out: uris.Location, overwrite: bool = False) -> No
     """Write the model in the format that the extension of `out` gives."""
     network = load(model)
     if uris.exists(out):
-        source = file_of(model)
+        source = network_file_of(model)
         if source and uris.holds(source, out) and not (uris.is_folder(source) and not str(out).endswith("model.json")):
             raise InputError(f"{uris.shown(out)} is the model to convert. Choose another name.")
         if not overwrite:

@@ -33,11 +33,18 @@ def load(source: ModelLike) -> Model:
 
 
 def is_graph(source: object) -> bool:
-    if not isinstance(source, str):
+    """Whether a network is given as a graph string. A file or folder of that very name comes first."""
+    if not isinstance(source, str) or not source.lstrip().startswith("["):
         return False
-    return source.lstrip().startswith("[") and not source.lower().removesuffix(".gz").endswith(formats.EXTENSIONS)
+    is_named_as_file = source.lower().removesuffix(".gz").endswith(formats.EXTENSIONS)
+    return not (is_named_as_file or os.path.exists(source))  # noqa: PTH110  # Path.exists raises on a long graph.
 
 
 def file_of(source: object) -> str | None:
-    """The path or URI that a network or cases were given as, if they were."""
-    return os.fspath(source) if isinstance(source, str | os.PathLike) and not is_graph(source) else None
+    """The path or URI that cases or a folder were given as, if they were. Any text is one."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
+
+
+def network_file_of(source: object) -> str | None:
+    """The path or URI that a network was given as, if it was."""
+    return None if is_graph(source) else file_of(source)

@@ -1,5 +1,6 @@
 """The command line: arguments and a config file become one call of the API."""
 
+import io
 import logging
 import os
 import re
@@ -24,6 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # pyspark warns of its conversions to and from pandas 3, of which we use none.
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     logging.getLogger().addHandler(logging.NullHandler())  # py4j would log what it raises, too.
+    _write_utf8()
     stop_on_sigterm()
     with own_standard_error():
         status = run(arguments)
@@ -31,6 +33,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os._exit(1)  # A normal exit would wait for the threads that are still reading or compiling.
     if status:
         sys.exit(status)
+
+
+def _write_utf8() -> None:
+    """Names of variables and states may hold any letter, whatever the locale."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -1,5 +1,6 @@
 """Flags made from the API's option models, and the config file that can hold the same."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,8 @@ from bnspark.errors import InputError, suggestion
 
 Command = Callable[..., Any]
 
-_PATHS = ("network", "model", "cases", "out", "beside", "compare", "start", "scratch", "diagnosis")
+_NETWORKS = ("network", "model", "beside", "compare", "start")  # Each is a path, or a graph.
+_PATHS = (*_NETWORKS, "cases", "out", "scratch", "diagnosis")
 
 
 class OptionError(InputError):
@@ -100,7 +102,7 @@ def _read_config(file: str, known: list[str]) -> dict[str, Any]:
 
 def _entries(file: str) -> dict[str, Any]:
     """What a config file holds, with its paths taken as relative to it."""
-    from bnspark.api.load import file_of
+    from bnspark.api.load import is_graph
     from bnspark.formats.toml import parse
     from bnspark.store import uris
 
@@ -109,10 +111,12 @@ def _entries(file: str) -> dict[str, Any]:
     except InputError as error:
         raise OptionError(str(error) if file in str(error) else f"{file}: {error}") from None
 
-    def located(value: Any) -> Any:
+    def located(name: str, value: Any) -> Any:
         if isinstance(value, list):
-            return list(map(located, value))
-        path = file_of(value)
-        return str(Path(file).parent / Path(path).expanduser()) if path and not uris.is_uri(path) else value
+            return [located(name, each) for each in value]
+        if not value or not isinstance(value, str) or uris.is_uri(value):
+            return value
+        path = str(Path(file).parent / Path(value).expanduser())
+        return value if name in _NETWORKS and is_graph(value) and not os.path.exists(path) else path  # noqa: PTH110
 
-    return {name: located(value) if name in _PATHS else value for name, value in entries.items()}
+    return {name: located(name, value) if name in _PATHS else value for name, value in entries.items()}

@@ -1,6 +1,9 @@
 """The command line, in this process and without a JVM."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -33,6 +36,35 @@ def test_results_go_to_standard_output_and_logs_to_standard_error(capsys):
     assert fit("--json", "--quiet", "--overwrite") == 0
     out, err = capsys.readouterr()
     assert (json.loads(out)["status"], err) == ("converged", "")
+
+
+@pytest.mark.parametrize("out", ["[draft] model", "[draft]"])
+def test_a_path_may_start_with_a_bracket(tmp_path, capsys, out):
+    (tmp_path / "cases.parquet").rename(tmp_path / "[2024] cases")
+    assert fit("--cases", "[2024] cases", "--out", out) == 0
+    assert bnspark.load(out).run["input"] == "[2024] cases"
+    assert run(["report", out]) == 0
+    predict = ["predict", "--model", out, "--cases", "[2024] cases", "--target", "Pr", "--engine", "local"]
+    assert run([*predict, "--out", "[new] predictions"]) == 0
+    assert "Wrote 6 cases." in capsys.readouterr().out
+    assert run([*predict, "--out", "[2024] cases", "--overwrite"]) == 2
+
+
+def test_in_a_config_file_such_a_path_is_relative_to_it_and_a_graph_is_not(tmp_path):
+    write(tmp_path / "job" / "[2024] cases", PREGNANCY_CASES)
+    entries = {"network": GRAPH, "cases": "[2024] cases", "out": "[draft]", "engine": "local"}
+    (tmp_path / "job" / "fit.toml").write_text("".join(f'{key} = "{value}"\n' for key, value in entries.items()))
+    (tmp_path / "job" / "report.toml").write_text('model = "[draft]"')
+    assert (run(["fit", "--config", "job/fit.toml"]), run(["report", "--config", "job/report.toml"])) == (0, 0)
+    assert (tmp_path / "job" / "[draft]" / "report.html").exists()
+
+
+@pytest.mark.parametrize(("flags", "stream"), [([], "stdout"), (["--variable", "Cafe"], "stderr")])
+def test_results_and_errors_are_utf8_under_an_ascii_locale(tmp_path, flags, stream):
+    bnspark.convert({"variables": [{"name": "Café", "states": ["é", "e"], "table": [1, 0]}]}, "model.json")
+    settings = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, "-m", "bnspark", "show", "model.json", *flags]
+    assert "Café" in getattr(subprocess.run(command, env=os.environ | settings, capture_output=True), stream).decode()
 
 
 def test_logs_and_errors_as_json(capsys):
