@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from bnspark.api.load import ModelLike, file_of, load
+from bnspark.api.load import ModelLike, load, network_file_of
 from bnspark.api.options import FitOptions, StructureOptions, UpdateOptions
 from bnspark.errors import InputError
 from bnspark.formats.text import decode_text
 from bnspark.reporting.page.render import MARK, page
 from bnspark.store import uris
-from bnspark.store.output import RUN_FILE
+from bnspark.store.output import RUN_FILE, record_in
 
 _OF_A_DIAGNOSIS = {"verdict", "variables", "patterns", "cases", "incomplete_cases", "tests", "false_alarm_rate"}
 
@@ -27,7 +27,7 @@ def report(
 
     `diagnosis` is what `diagnose` gave for the same cases, or a JSON file of it.
     """
-    network, source = load(model), file_of(model)
+    network, source = load(model), network_file_of(model)
     folder = source if source and uris.is_folder(source) else None
     if not (out or folder):
         raise InputError("this model is not a folder, so say where the report goes with --out FILE.html.")
@@ -41,7 +41,7 @@ def report(
     if found is not None and not found.keys() >= _OF_A_DIAGNOSIS:
         raise InputError("--diagnosis takes what `bnspark diagnose --json` prints, and this is something else.")
     record = uris.child(folder, RUN_FILE) if folder else None
-    latest = _object(record) if record and uris.exists(record) else {}
+    latest = record_in(uris.read_bytes(record)) if record and uris.exists(record) else {}
     defaults = FitOptions().model_dump() | UpdateOptions().model_dump() | StructureOptions().model_dump()
     uris.write_bytes(out, page(replace(network, name=title or network.name), latest, found, defaults).encode())
     return uris.shown(out)

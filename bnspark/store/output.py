@@ -17,6 +17,8 @@ MODEL_FILE = "model.json"
 RUN_FILE = "run.json"
 
 _DRAFT = re.compile(r"\.(model|run)\.json\.[0-9a-f]{32}")  # What a killed write leaves.
+_RUN_ID = re.compile("[0-9a-f]{32}")
+_TIME = re.compile(r"[0-9-]{10}T[0-9:]{8}\.[0-9]{6}\+00:00")
 
 
 class Output:
@@ -29,7 +31,7 @@ class Output:
         self.folder, self._cases = folder, cases
         self.record: dict[str, Any] = {"run_id": uuid.uuid4().hex, "status": "running", "started": _now()}
         self._found: bytes | None = None
-        self.model: Network | None = None  # the one that was here at the start, if it could be read
+        self.model: Network | None = None  # the one that was here at the start
 
     def __enter__(self) -> "Output":
         if not self.folder:
@@ -38,13 +40,9 @@ class Output:
             raise InputError(f"--out {uris.shown(self.folder)} lies among the cases. Choose a folder of its own.")
         with uris.locked(self.folder):
             self._found = self._read(MODEL_FILE)
-            for name, data, key in ((RUN_FILE, self._read(RUN_FILE), "status"), (MODEL_FILE, self._found, "variables")):
-                if data and f'"{key}"'.encode() not in data and _is_json(data):
-                    raise InputError(
-                        f"{uris.shown(self._file(name))} was not written by bnspark. Choose another --out."
-                    )
+            self.model = self._own_model(self._found)
+            self._own_record()
             self._write_record(self.record)  # An output that cannot be written shows now, before any work.
-        self.model = _decoded(self._found)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
@@ -52,9 +50,9 @@ class Output:
             return
         is_ours = isinstance(error, InputError | RefusedError | RunError)
         message = str(error) if is_ours else f"{type(error).__name__}: {str(error).strip()}".partition("\n")[0]
-        with suppress(InputError, ValueError), uris.locked(self.folder):
+        with suppress(InputError), uris.locked(self.folder):
             # A later attempt, or the publication of this one's model, has the last word.
-            latest = json.loads(self._read(RUN_FILE) or "{}")
+            latest = self._own_record()
             if (latest.get("status"), latest.get("run_id")) == ("running", self.record["run_id"]):
                 failure = {"status": "failed", "message": uris.redacted(message), "ended": _now()}
                 self._write_record(self.record | failure)
@@ -81,8 +79,9 @@ class Output:
             return
         data = None if model is None else formats.encode(model, MODEL_FILE)
         with uris.locked(self.folder):
+            self._own_record()
             if (now := self._read(MODEL_FILE)) != self._found:
-                self._yield_to(_decoded(now), run, replaces_older)
+                self._yield_to(self._own_model(now), run, replaces_older)
                 data = data or self._found
             if data:
                 uris.write_bytes(self._file(MODEL_FILE), data)
@@ -97,6 +96,29 @@ class Output:
         if not (is_twin or (replaces_older and theirs.get("started", "") < self.record["started"])):
             raise RefusedError(f"another run wrote a model to {uris.shown(self.folder or '')} during this one.")
 
+    def _own_model(self, data: bytes | None) -> Network | None:
+        """Refuse a model.json that is not ours: we write a whole network, and its format's version."""
+        if not data:
+            return None
+        with suppress(InputError):
+            if b'"format_version"' in data:
+                return formats.decode(data, MODEL_FILE)
+        raise self._foreign(MODEL_FILE)
+
+    def _own_record(self) -> dict[str, Any]:
+        """Refuse a run.json that is not ours."""
+        data = self._read(RUN_FILE)
+        record = record_in(data or b"")
+        if data and not record:
+            raise self._foreign(RUN_FILE)
+        return record
+
+    def _foreign(self, name: str) -> InputError:
+        return InputError(
+            f"{uris.shown(self._file(name))} was not written by bnspark, or is damaged. "
+            "Move it, or choose another --out."
+        )
+
     def _file(self, name: str) -> str:
         return uris.child(self.folder or "", name)
 
@@ -107,17 +129,13 @@ class Output:
         uris.write_bytes(self._file(RUN_FILE), json.dumps(record, indent=1).encode() + b"\n")
 
 
-def _is_json(data: bytes) -> bool:
-    """What is not is taken for a damaged file of our own."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(data) is not None
-    return False
-
-
-def _decoded(data: bytes | None) -> Network | None:
-    with suppress(InputError):
-        return None if data is None else formats.decode(data, MODEL_FILE)
-    return None
+def record_in(data: bytes) -> dict[str, Any]:
+    """The record of a run, or nothing if this does not have the three fields that each of ours starts with."""
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        record: dict[str, Any] = json.loads(data)
+        if record["status"] and _RUN_ID.fullmatch(record["run_id"]) and _TIME.fullmatch(record["started"]):
+            return record
+    return {}
 
 
 def _now() -> str:

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -113,6 +114,15 @@ def remove(filesystem: FileSystem, path: str) -> None:
         (filesystem.delete_dir if found == FileType.Directory else filesystem.delete_file)(path)
 
 
+def move(filesystem: FileSystem, source: str, target: str) -> None:
+    """A file. Not every object store can rename one."""
+    if filesystem.type_name in _OBJECT_STORES:
+        filesystem.copy_file(source, target)
+        filesystem.delete_file(source)
+    else:
+        filesystem.move(source, target)
+
+
 @contextmanager
 def locked(folder: Location) -> Iterator[None]:
     """Keep other runs on this machine waiting. The lock ends with its process. Other file systems have none."""
@@ -154,8 +164,10 @@ def read_bytes(location: Location) -> bytes:
 
 
 def write_bytes(location: Location, data: bytes) -> None:
-    """Replace a file in one step, so that a reader sees the old one or the new one."""
+    """Replace a file in one step, so that a reader sees the old one or the new one. A link and a mode stay."""
     filesystem, path = resolve(location)
+    if filesystem.type_name == "local":
+        path = _real_path(location)
     folder, name = posixpath.split(path)
     draft = posixpath.join(folder, f".{name}.{uuid.uuid4().hex}")
     try:
@@ -167,9 +179,11 @@ def write_bytes(location: Location, data: bytes) -> None:
         try:
             with filesystem.open_output_stream(draft, compression=None) as stream:
                 stream.write(data)
-            if filesystem.type_name == "local":  # Or a power cut could leave the new name with no content.
+            if filesystem.type_name == "local":
                 with Path(draft).open("rb+") as file:
-                    os.fsync(file.fileno())
+                    with suppress(OSError):  # There may be no file yet, or no modes on this disk.
+                        shutil.copymode(path, draft)
+                    os.fsync(file.fileno())  # Or a power cut could leave the new name with no content.
             filesystem.move(draft, path)
         finally:
             if filesystem.get_file_info(draft).type == FileType.File:
@@ -184,4 +198,4 @@ def _without_query(location: str) -> tuple[str, str]:
 
 
 def _real_path(location: Location) -> str:
-    return Path(resolve(location)[1]).resolve().as_posix().rstrip("/")
+    return Path(os.path.realpath(resolve(location)[1])).as_posix().rstrip("/")

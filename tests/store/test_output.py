@@ -12,6 +12,15 @@ from bnspark import formats
 from tests.support.cases import PREGNANCY, PREGNANCY_CASES, assert_same_tables, table, write
 from tests.support.faults import before_iteration
 
+FOREIGN = [
+    '{"layers": 3}',
+    '{"status": "ok", "run_id": "7", "started": "today", "variables": ["x"], "format_version": 1}',
+    '{"variables": [{"name": "A"}]}',
+    '{"epoch": 1}\n{"epoch": 2}\n',
+    "status: ok",
+    "null",
+]
+
 
 @pytest.fixture
 def fit(tmp_path):
@@ -106,13 +115,32 @@ def test_overwriting_leaves_other_files(fit, tmp_path):
     assert all(path.exists() for path in theirs)
 
 
+@pytest.mark.parametrize("text", FOREIGN)
 @pytest.mark.parametrize("name", ["model.json", "run.json", "checkpoints"])
-def test_a_file_of_anothers_with_one_of_our_names_is_kept(fit, tmp_path, name):
+def test_a_file_of_anothers_with_one_of_our_names_is_kept(fit, tmp_path, name, text):
     (tmp_path / "out").mkdir()
-    (tmp_path / "out" / name).write_text('{"layers": 3}')
+    (tmp_path / "out" / name).write_text(text)
     with pytest.raises(bnspark.InputError, match="not written by bnspark") if "." in name else nullcontext():
         fit(overwrite=True)
-    assert (tmp_path / "out" / name).read_text() == '{"layers": 3}'
+    assert (tmp_path / "out" / name).read_text() == text
+
+
+@pytest.mark.parametrize("name", ["model.json", "run.json"])
+def test_such_a_file_that_comes_during_the_run_is_kept(fit, tmp_path, name):
+    with (
+        before_iteration(1, lambda: (tmp_path / "out" / name).write_text("[1]")),
+        pytest.raises(bnspark.InputError, match="not written by bnspark"),
+    ):
+        fit(overwrite=True)
+    assert (tmp_path / "out" / name).read_text() == "[1]"
+
+
+def test_a_file_is_replaced_through_its_link_and_keeps_its_mode(tmp_path):
+    (tmp_path / "private.json").touch(0o600)
+    (tmp_path / "link.json").symlink_to("private.json")
+    bnspark.convert(PREGNANCY, tmp_path / "link.json", overwrite=True)
+    assert bnspark.load(tmp_path / "private.json").names == ("Pr", "Bt", "Ut")
+    assert (tmp_path / "private.json").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_failure_is_recorded_and_leaves_the_last_model(fit, tmp_path):
