@@ -1,13 +1,13 @@
 """`predict`: add posteriors, imputed values and likelihoods to cases."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from bnspark.analysis.mixture import Member
 from bnspark.analysis.prediction import Prediction
@@ -18,7 +18,7 @@ from bnspark.api.options import PredictOptions, checked
 from bnspark.api.reading import origin_of, reading_for
 from bnspark.api.settings import settle
 from bnspark.cases.values import Names
-from bnspark.cases.whole import whole_rows
+from bnspark.cases.whole import distinct_names, whole_rows, whole_table
 from bnspark.engine import Header, Tag
 from bnspark.errors import InputError, listing, quoted
 from bnspark.inference.layout import tables_of
@@ -26,8 +26,8 @@ from bnspark.local.predicting import predicted_table
 from bnspark.network import Network
 from bnspark.reporting.summary import ranges
 from bnspark.store import uris
-from bnspark.store.folders import keep_only, staged_folder
-from bnspark.store.predictions import write_predictions
+from bnspark.store.folders import Folder
+from bnspark.store.predictions import write_predictions, write_schema
 
 log = logging.getLogger(__name__)
 
@@ -89,26 +89,33 @@ def prediction_for(
 def _written(models: Sequence[Network], cases: Any, options: PredictOptions) -> dict[str, int]:
     out, source = options.out or "", file_of(cases)
     if source and (uris.holds(source, out) or uris.holds(out, source)):
-        raise InputError(f"--out {uris.shown(out)} holds the cases, or lies among them. Choose a folder of its own.")
-    if hasattr(type(cases), "iloc"):
-        try:
-            cases = pa.Table.from_pandas(cases.reset_index(drop=not any(cases.index.names)), preserve_index=False)
-        except (ValueError, TypeError) as error:
-            raise InputError(f"this DataFrame cannot be written as Parquet: {error}") from None
+        raise _among_the_cases(out)
     network, settings, _ = settle(models[0], options.for_fit())
     origin = origin_of(network, settings, options.for_fit())
-    with (
-        staged_folder(out, options.overwrite) as (filesystem, folder),
-        engine_for(cases, origin, options.for_fit()) as engine,
-    ):
+    if hasattr(type(cases), "iloc"):
+        cases = whole_table(table_in_memory(cases), imputed=list(origin.wanted) if options.impute else [])
+    with Folder(out, "predict", options.overwrite) as folder, engine_for(cases, origin, options.for_fit()) as engine:
+        if folder.holds_any(engine.inventory.stamps if engine.inventory else engine.behind):
+            raise _among_the_cases(out)
         asked = prediction_for(models, engine.headers, options)
         columns, selection = whole_rows(engine.headers)
-        if len({name.casefold() for name, _ in columns}) < len(columns):
-            raise InputError("two columns of the cases have one name, and Parquet could not keep both. Rename one.")
-        task = partial(write_predictions, asked, pa.schema(columns), filesystem, folder)
-        sums = engine.scan("Predicting", selection, task)
-        keep_only(filesystem, folder, {name for _, name in sums.by_text(Tag.FILE)})
-        if not sums.total("rows"):  # Readers still need the schema.
-            empty = asked.schema(pa.schema(columns)).empty_table()
-            pq.write_table(empty, f"{folder}/part-00000.parquet", filesystem=filesystem)
+        if engine.inventory:
+            _refuse_equal_names(engine.headers)
+        names = distinct_names([name for name, _ in columns])
+        schema = pa.schema(zip(names, (datatype for _, datatype in columns), strict=True))
+        sums = engine.scan("Predicting", selection, partial(write_predictions, asked, schema, folder.drafts))
+        written = [name for _, name in sums.by_text(Tag.FILE)]
+        folder.publish(written or [write_schema(asked.schema(schema), folder.drafts)])
     return {"cases": round(sums.total("rows")), "impossible_cases": round(sums.total("impossible"))}
+
+
+def _among_the_cases(out: str) -> InputError:
+    return InputError(f"--out {uris.shown(out)} holds the cases, or lies among them. Choose a folder of its own.")
+
+
+def _refuse_equal_names(headers: Sequence[Header]) -> None:
+    """A file's columns are read by name, so the second would get the values of the first."""
+    for header in headers:
+        counts = Counter(name for name, _ in header.columns)
+        if repeated := [quoted(name) for name, count in counts.items() if count > 1]:
+            raise InputError(f"{header.place} has more than one column named {listing(repeated)}. Rename one.")

@@ -7,7 +7,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow.fs import FileSystem
 
 from bnspark.api.engines import is_spark_running, require_pyspark
 from bnspark.api.load import ModelLike, load
@@ -16,7 +15,7 @@ from bnspark.api.settings import settings_of
 from bnspark.cases.simulation import Simulation
 from bnspark.engine import Tag, tallies
 from bnspark.local.engine import LocalBlocks
-from bnspark.store.folders import staged_folder, worker_writing
+from bnspark.store.folders import Drafts, Folder, part_name, worker_writing
 
 
 def sample(model: ModelLike, rows: int | None = None, **options: Any) -> pa.Table | None:
@@ -29,26 +28,31 @@ def sample(model: ModelLike, rows: int | None = None, **options: Any) -> pa.Tabl
     simulation = Simulation(network, chosen.rows, chosen.missing_rate, chosen.seed, settings_of(network).indicators)
     if chosen.out is None:
         return pa.concat_tables(map(simulation.chunk, range(simulation.chunks)))
-    with staged_folder(chosen.out, chosen.overwrite) as (filesystem, folder):
-        task = partial(_write, simulation, filesystem, folder)
+    with Folder(chosen.out, "sample", chosen.overwrite) as folder:
+        task = partial(_write, simulation, folder.drafts)
         if chosen.engine == "spark" or (chosen.engine == "auto" and is_spark_running()):
             require_pyspark()
             from bnspark.spark.engine import run_numbered
 
-            run_numbered("Drawing cases", task, simulation.files)
+            sums = run_numbered("Drawing cases", task, simulation.files)
         else:
             with closing(LocalBlocks()) as workers:
-                workers.run(task, [iter([number]) for number in range(simulation.files)])
+                sums = workers.run(task, [iter([number]) for number in range(simulation.files)])
+        folder.publish([name for _, name in sums.by_text(Tag.FILE)])
     return None
 
 
-def _write(
-    simulation: Simulation, filesystem: FileSystem, folder: str, numbers: Iterator[int]
-) -> Iterator[pa.RecordBatch]:
+def _write(simulation: Simulation, drafts: Drafts, numbers: Iterator[int]) -> Iterator[pa.RecordBatch]:
     """The task that writes files by number. Readers see plain string columns."""
     for number in numbers:
-        table, path = simulation.file(number), f"{folder}/part-{number:05d}.parquet"
+        name = part_name(number)
         with worker_writing():
-            rows = simulation.chunk_rows
-            pq.write_table(table, path, rows, filesystem=filesystem, store_schema=False, write_statistics=False)
-        yield tallies(Tag.TOTAL, {(0, "rows"): table.num_rows})
+            pq.write_table(
+                simulation.file(number),
+                drafts.path(name),
+                simulation.chunk_rows,
+                filesystem=drafts.filesystem,
+                store_schema=False,
+                write_statistics=False,
+            )
+        yield tallies(Tag.FILE, {(0, name): 1})

@@ -1,28 +1,32 @@
 """The task that writes cases with their predictions as Parquet."""
 
-import uuid
 from collections.abc import Iterator
 from itertools import groupby
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow.fs import FileSystem
 
 from bnspark.analysis.prediction import Prediction, Predictor
 from bnspark.cases.columns import kind_of
 from bnspark.cases.filling import plain_type
 from bnspark.engine import PARTITION, Tag, tallies
 from bnspark.errors import InputError, quoted
-from bnspark.store.folders import worker_writing
+from bnspark.store.folders import Drafts, part_name, worker_writing
+
+# Spark may refuse early dates from a file that does not say its calendar. From this version on, Spark's is Arrow's.
+_CALENDAR = {"org.apache.spark.version": "3.1.0"}
+_CAN_ADD_METADATA = hasattr(pq.ParquetWriter, "add_key_value_metadata")  # Before, it went only with Arrow's schema.
 
 
 def write_predictions(
-    asked: Prediction, cases: pa.Schema, filesystem: FileSystem, folder: str, batches: Iterator[pa.RecordBatch]
+    asked: Prediction, cases: pa.Schema, drafts: Drafts, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Each attempt at a task has files of its own, and only those that it reports are kept."""
     predictor, names = Predictor(asked), asked.schema(cases).names
     # Text is written far faster from its dictionary. That is safe unless some type needs Arrow's schema to be stored.
     is_plain = all(map(kind_of, cases.types)) and not any(map(pa.types.is_dictionary, cases.types))
+    if not _CAN_ADD_METADATA and any(map(pa.types.is_date, cases.types)):
+        is_plain = False
 
     def tables() -> Iterator[pa.Table]:
         for batch in batches:
@@ -33,15 +37,26 @@ def write_predictions(
             yield table
 
     for number, (schema, alike) in enumerate(groupby(tables(), lambda table: table.schema)):
-        name = f"part-{PARTITION.get():05d}-{number:04d}-{uuid.uuid4().hex}.parquet"
+        name = part_name(PARTITION.get(), number)
+        marked = schema.with_metadata(_CALENDAR)
         with (
             worker_writing(),
-            pq.ParquetWriter(f"{folder}/{name}", schema, filesystem, store_schema=not is_plain) as file,
+            pq.ParquetWriter(drafts.path(name), marked, drafts.filesystem, store_schema=not is_plain) as file,
         ):
             for table in alike:
                 file.write_table(table)
+            if is_plain and _CAN_ADD_METADATA:
+                file.add_key_value_metadata(_CALENDAR)
         yield tallies(Tag.FILE, {(0, name): 1})
     yield from predictor.entries()
+
+
+def write_schema(schema: pa.Schema, drafts: Drafts) -> str:
+    """Write a file without rows, since readers need the schema even so, and return its name."""
+    name = part_name(0, 0)
+    with worker_writing():
+        pq.write_table(schema.empty_table(), drafts.path(name), filesystem=drafts.filesystem)
+    return name
 
 
 def _as(column: pa.Array, field: pa.Field, keeps_dictionary: bool) -> pa.Array:

@@ -97,6 +97,26 @@ def test_types_an_index_and_an_empty_schema_are_kept(tmp_path):
     pandas.testing.assert_frame_equal(pandas.read_parquet(tmp_path / "2").iloc[:, :5], cases.reset_index())
 
 
+def test_all_that_fit_takes_from_pandas_is_written(tmp_path):
+    columns = {"Age": pandas.cut([1, 7, np.nan], [0, 5, 10]), "Kids": [1, "3+", None], 7: [1j, 2j, 3j], "id": [4, 5, 6]}
+    cases = pandas.DataFrame(columns).set_index("id", drop=False).assign(ID=["a", "b", "c"])
+    model = bnspark.fit("[Age][Kids|Age]", cases, estimate="ml")
+    bnspark.predict(model, cases, target="Kids", out=tmp_path / "out")
+    assert pq.read_table(tmp_path / "out").drop_columns("Kids_probability")[:2].to_pydict() == {
+        "Age": ["(0, 5]", "(5, 10]"],
+        "Kids": ["1", "3+"],
+        "7": ["1j", "2j"],
+        "id": [4, 5],
+        "ID_2": ["a", "b"],
+        "Kids_prediction": ["1", "3+"],
+    }
+
+
+def test_an_empty_pandas_column_is_imputed_with_text_when_written(tmp_path):
+    bnspark.predict(PAIR, pandas.DataFrame({"A": [1], "B": [np.nan], "C": [True]}), impute=True, out=tmp_path / "out")
+    assert pq.read_table(tmp_path / "out")["B"].to_pylist() == ["x"]
+
+
 def test_the_three_coins_average():
     posterior = [
         each["posterior"] for each in bnspark.evaluate(COINS, table("X", "H", "T"), model_prior="5,25,70")["models"]

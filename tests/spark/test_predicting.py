@@ -3,6 +3,7 @@
 import datetime
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 from chispa import assert_approx_df_equality, assert_df_equality
 from pyspark.sql import functions as sql
@@ -59,6 +60,33 @@ def test_spark_reads_back_its_own_types(spark, tmp_path, from_path):
     found = spark.read.parquet(str(tmp_path / "out")).drop("C_prediction", "C_probability")
     assert dict(found.dtypes)["a.b"] == "timestamp"
     assert sorted(map(str, found.collect())) == sorted(map(str, frame.collect()))
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_the_files_behind_a_dataframe_or_a_table_are_never_replaced(spark, tmp_path, as_table):
+    bnspark.predict(PAIR, bnspark.sample(PAIR, 5), target="C", out=tmp_path / "my out")
+    before = sorted((tmp_path / "my out").iterdir())
+    frame = spark.read.parquet(str(tmp_path / "my out")).select("A", "B").limit(2)
+    frame.createOrReplaceTempView("earlier")
+    cases = {"table": "earlier"} if as_table else {"cases": frame}
+    with pytest.raises(bnspark.InputError, match="holds the cases"):
+        bnspark.predict(PAIR, target="C", out=tmp_path / "my out", overwrite=True, **cases)
+    assert sorted((tmp_path / "my out").iterdir()) == before
+
+
+def test_paths_may_start_with_a_bracket(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bnspark.sample(PAIR, 30, out="[2024] cases")
+    cases = str(tmp_path / "[2024] cases")
+    assert bnspark.fit(PAIR, cases, scratch="[my] scratch", out="[a] model").run["cases"] == 30
+    assert bnspark.predict("[a] model", cases, target="C", out="[new]")["cases"] == 30
+
+
+def test_early_dates_are_read_back_where_spark_asks_for_a_files_calendar(spark, tmp_path):
+    cases = pa.table({"A": [1], "B": ["x"], "day": [datetime.date(1, 1, 1)]})
+    bnspark.predict(PAIR, cases, target="C", out=tmp_path / "out")
+    found = spark.read.option("datetimeRebaseMode", "EXCEPTION").parquet(str(tmp_path / "out"))
+    assert found.first().day == datetime.date(1, 1, 1)
 
 
 def test_scores_equal_the_local_ones(spark):

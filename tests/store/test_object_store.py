@@ -2,11 +2,12 @@
 
 import json
 
+import pyarrow.parquet as pq
 import pytest
 
 import bnspark
 from bnspark.cli import run
-from bnspark.store import uris
+from bnspark.store import leases, uris
 from tests.support.cases import assert_same_tables
 from tests.support.faults import failing_at
 from tests.support.public import ROOT
@@ -36,6 +37,28 @@ def test_a_fit_a_resume_and_an_update_show_no_credentials(s3, capsys):
     assert sorted(uris.names_in(s3("model"))) == ["model.json", "run.json"]
     written = [uris.read_bytes(s3(f"model/{name}")).decode() for name in ("model.json", "run.json")]
     assert not any("hunter22" in text for text in (*written, *capsys.readouterr()))
+
+
+def test_only_earlier_output_is_replaced(s3):
+    bnspark.sample(GRASS, 5, out=s3("cases"), engine="local")
+    uris.write_bytes(s3("cases/_notes"), b"mine")
+    bnspark.sample(GRASS, 7, out=s3("cases"), engine="local", overwrite=True)
+    for _ in range(2):
+        bnspark.predict(GRASS, s3("cases"), target="Rain", out=s3("out"), engine="local", overwrite=True)
+    filesystem, path = uris.resolve(s3("out"))
+    assert pq.read_table(path, filesystem=filesystem).num_rows == 7
+    assert (len(uris.names_in(s3("cases"))), uris.read_bytes(s3("cases/_notes"))) == (3, b"mine")
+
+
+def test_drafts_stay_until_their_lease_lapses(s3, monkeypatch):
+    theirs = {f".bnspark-{'0' * 32}-{name}" for name in ("lease", "part.draft")}
+    for name in theirs:
+        uris.write_bytes(s3(f"out/{name}"), b"")
+    bnspark.sample(GRASS, 5, out=s3("out"), engine="local")
+    assert theirs <= set(uris.names_in(s3("out")))
+    monkeypatch.setattr(leases, "LAPSE_SECONDS", -60)
+    bnspark.sample(GRASS, 5, out=s3("out"), engine="local", overwrite=True)
+    assert not theirs & set(uris.names_in(s3("out")))
 
 
 @pytest.mark.parametrize("flag", ["--network", "--cases", "--scratch", "--seed", ""])
