@@ -63,6 +63,8 @@ def whole_table(frame: Any, imputed: Sequence[str]) -> pa.Table:
 
 def _convert(series: Any) -> pa.Array:
     """Intervals, and objects that no one type holds, go by their text, as they do where they are read as states."""
+    if hasattr(series, "sparse"):
+        series = series.sparse.to_dense()
     with suppress(pa.ArrowException, OverflowError, TypeError):
         array = pa.array(series, from_pandas=True)
         if "pandas.interval" not in str(array.type):

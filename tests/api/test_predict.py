@@ -99,7 +99,7 @@ def test_types_an_index_and_an_empty_schema_are_kept(tmp_path):
 
 def test_all_that_fit_takes_from_pandas_is_written(tmp_path):
     columns = {"Age": pandas.cut([1, 7, np.nan], [0, 5, 10]), "Kids": [1, "3+", None], 7: [1j, 2j, 3j], "id": [4, 5, 6]}
-    cases = pandas.DataFrame(columns).set_index("id", drop=False).assign(ID=["a", "b", "c"])
+    cases = pandas.DataFrame(columns).set_index("id", drop=False).assign(ID=pandas.arrays.SparseArray([0, 9, 0]))
     model = bnspark.fit("[Age][Kids|Age]", cases, estimate="ml")
     bnspark.predict(model, cases, target="Kids", out=tmp_path / "out")
     assert pq.read_table(tmp_path / "out").drop_columns("Kids_probability")[:2].to_pydict() == {
@@ -107,7 +107,7 @@ def test_all_that_fit_takes_from_pandas_is_written(tmp_path):
         "Kids": ["1", "3+"],
         "7": ["1j", "2j"],
         "id": [4, 5],
-        "ID_2": ["a", "b"],
+        "ID_2": [0, 9],
         "Kids_prediction": ["1", "3+"],
     }
 
