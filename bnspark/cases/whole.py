@@ -1,7 +1,7 @@
 """All the columns of cases whose files may have different ones, for commands that pass rows through."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -30,14 +30,14 @@ def whole_rows(headers: Sequence[Header]) -> tuple[list[tuple[str, pa.DataType]]
     return list(columns.values()), [[each.get(key) for key in columns] for each in places]
 
 
-def distinct_names(names: Sequence[str], kept: Collection[str] = ()) -> list[str]:
-    """A name that an earlier one has, in any letter case, gets `_2`, `_3` and so on, unless it is to be kept."""
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """A name that an earlier one has, in any letter case, gets `_2`, `_3` and so on."""
     taken = {name.casefold() for name in names}
     seen: set[str] = set()
     distinct = []
     for name in names:
         chosen = name
-        if name.casefold() in seen and name not in kept:
+        if name.casefold() in seen:
             numbered = (f"{name}_{number}" for number in count(2))
             chosen = next(each for each in numbered if each.casefold() not in taken)
             taken.add(chosen.casefold())
