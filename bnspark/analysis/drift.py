@@ -16,7 +16,7 @@ def drift(before: Network, after: Network, hidden: Collection[str] = ()) -> list
     A row's distance is the probability that has gone to other states. A table's drift is the mean distance of its rows,
     weighted by their cases in both models, so that a row with three cases raises no alarm.
     """
-    before, moves = before.with_variables(_renamed(before, after, name) for name in hidden if name in before.index), []
+    before, moves = _with_matched_labels(before, after, hidden), []
     for variable in after:
         old = before[variable.name] if variable.name in before.index else None
         if old is None or old.table is None or variable.table is None or set(old.parents) != set(variable.parents):
@@ -41,7 +41,16 @@ def drift(before: Network, after: Network, hidden: Collection[str] = ()) -> list
     return sorted(moves, key=lambda move: -move["drift"])
 
 
-def _renamed(before: Network, after: Network, name: str) -> Variable:
+def _with_matched_labels(before: Network, after: Network, hidden: Collection[str]) -> Network:
+    """Children come first. At first a table is averaged over other hidden parents, whose labels may not match yet."""
+    names = [name for name in reversed(after.parents_first()) if name in hidden and name in before.index]
+    for unmatched in (names, []) if len(names) > 1 else ([],):
+        for name in names:
+            before = before.with_variables([_renamed(before, after, name, set(unmatched) - {name})])
+    return before
+
+
+def _renamed(before: Network, after: Network, name: str, unmatched: Collection[str]) -> Variable:
     """A hidden variable's states, under the names of the later model's that are most like them."""
     states = after[name].states
     if set(before[name].states) != set(states):
@@ -50,8 +59,10 @@ def _renamed(before: Network, after: Network, name: str) -> Variable:
     for child in (each for each in after if name in each.parents and each.name in before.index):
         if (old := before[child.name]).table is not None and child.table is not None and old.parents == child.parents:
             shape, axis = after.axes(child), child.parents.index(name)
+            averaged = tuple(place for place, parent in enumerate(child.parents) if parent in unmatched)
             tables = (_aligned(old.table, before, after, child), child.table)
-            one, other = (np.moveaxis(each.reshape(shape), axis, 0).reshape(len(states), -1) for each in tables)
+            means = (each.reshape(shape).mean(axis=averaged, keepdims=True) for each in tables)
+            one, other = (np.moveaxis(each, axis, 0).reshape(len(states), -1) for each in means)
             suits += one @ other.T
     later = {states[earlier]: state for earlier, state in zip(best_order(suits), states, strict=True)}
     return replace(before[name], states=tuple(later[state] for state in before[name].states))

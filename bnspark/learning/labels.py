@@ -1,7 +1,6 @@
 """The likelihood cannot tell a hidden variable's states apart. These rules decide which is which."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 
 import numpy as np
 
@@ -61,13 +60,9 @@ def _reordering(network: Network, rows: Rows, name: str, order: Ints) -> Ints:
 
 
 def best_order(suits: Floats) -> Ints:
-    """Exchange pairs of states while that raises the total of `suits[order[state], state]`."""
-    order, margin = np.arange(len(suits)), 1e-11 * np.abs(suits).max()
-    improved = True
-    while improved:
-        improved = False
-        for one, other in combinations(range(len(order)), 2):
-            now = suits[order[one], one] + suits[order[other], other]
-            if suits[order[other], one] + suits[order[one], other] > now + margin:
-                order[[one, other]], improved = order[[other, one]], True
+    """The order with the highest total of `suits[order[state], state]`. Where it is a tie, states stay as they are."""
+    from scipy.optimize import linear_sum_assignment  # It is slow to import.
+
+    staying = 1e-11 * (np.abs(suits).max() or 1) * np.eye(len(suits))
+    order: Ints = linear_sum_assignment(suits.T + staying, maximize=True)[1]
     return order

@@ -2,11 +2,13 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import bnspark
 from bnspark.analysis.drift import drift
 from tests.support.cases import network, table, write
+from tests.support.dense import at_random, built
 
 CASES = table("A B", (81, "a x"), (9, "a y"), (5, "b x"), (5, "b y"))
 
@@ -68,3 +70,17 @@ def test_hidden_states_that_change_places_are_no_drift():
 
     before, after = model([0.51, 0.49], [[0.9, 0.1], [0.2, 0.8]]), model([0.52, 0.48], [[0.2, 0.8], [0.9, 0.1]])
     assert [move["drift"] for move in drift(before, after, ["H"])] == pytest.approx([0.03, 0])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_relabelling_of_several_hidden_variables_is_no_drift(seed):
+    random = np.random.default_rng(seed)
+    before = built({"H": "", "G": "H", "K": "", "X": "G", "Y": "GK", "Z": "K"}, 5, at_random, seed)
+    orders = {name: random.permutation(5) if name in "HGK" else np.arange(5) for name in before.names}
+
+    def relabelled(variable):
+        cells = variable.table.reshape(before.axes(variable))
+        return cells[np.ix_(*(orders[each.name] for each in before.family(variable)))].reshape(-1, 5)
+
+    after = before.with_variables(each.with_table(relabelled(each)) for each in before)
+    assert drift(before, after, "HGK")[0]["drift"] == pytest.approx(0, abs=1e-12)
