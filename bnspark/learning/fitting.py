@@ -14,7 +14,7 @@ from bnspark.learning.identifiability import open_tables
 from bnspark.learning.impossible import impossible_cases
 from bnspark.learning.monte_carlo import ImpossibleTablesError, fit_by_sampling
 from bnspark.learning.prior import Prior
-from bnspark.learning.race import Progress, Race, unreported
+from bnspark.learning.race import Progress, Race, margin, unreported
 from bnspark.learning.starts import Init, rarely_whole, starts
 from bnspark.network import Floats, Network
 
@@ -84,9 +84,10 @@ def fit_tables(
             raise impossible_cases(evidence, prior, tables)
         # A kept row is no estimate, and the prior's opinion of it is no part of what EM raised.
         last = log_likelihood + prior.log_density(prior.estimate(counts))
-        # A start that tied with the one chosen may have ended a rounding error above it.
-        ceiling = last if search.starts["tried"] > 1 else np.inf
-        search = replace(search, trace=[*(float(min(each or 0, ceiling)) for each in search.trace[1:]), last])
+        # A start that tied with the one chosen may have ended just above it. Any larger fall must show.
+        tied_until = last + margin(last, strategy.tolerance) if search.starts["tried"] > 1 else last
+        trace = (float(each or 0) for each in search.trace[1:])
+        search = replace(search, trace=[*(last if last < each <= tied_until else each for each in trace), last])
 
     arrays = zip(network, *map(prior.rows.split, (tables, counts, prior.virtual, is_uninformed)), strict=True)
     variables, uninformed_rows = [], {}

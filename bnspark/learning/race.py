@@ -83,7 +83,7 @@ class Race:
     def tied(self, climbs: Sequence[Climb]) -> list[Climb]:
         """Those that reached the best objective: the converged first, and otherwise in the order they started."""
         best = max(map(_objective, climbs))
-        equals = [climb for climb in climbs if _objective(climb) >= best - self._margin(best)]
+        equals = [climb for climb in climbs if _objective(climb) >= best - margin(best, self.tolerance)]
         return sorted(equals, key=lambda climb: not climb.converged)
 
     def _advance(self, climbs: list[Climb]) -> None:
@@ -93,15 +93,16 @@ class Race:
                 raise impossible_cases(self.evidence, self.prior, climb.proposal)
             climb.take(statistics)
 
-    def _margin(self, objective: float) -> float:
-        """How far apart two climbs to one optimum may end."""
-        return 1e-4 + abs(objective) * max(1e-10, self.tolerance**2 / 10)
-
     def _is_hopeless(self, climb: Climb, leader: Climb) -> bool:
         gain = climb.gain(_PATIENCE)
         if not self.accelerate or not np.isfinite(gain):
             return False
-        return _objective(leader) - _objective(climb) > _OPTIMISM * gain + self._margin(_objective(leader))
+        return _objective(leader) - _objective(climb) > _OPTIMISM * gain + margin(_objective(leader), self.tolerance)
+
+
+def margin(objective: float, tolerance: float) -> float:
+    """How far apart two climbs to one optimum may end."""
+    return 1e-4 + abs(objective) * max(1e-10, tolerance**2 / 10)
 
 
 def _objective(climb: Climb) -> float:

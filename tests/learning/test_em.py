@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bnspark
+from bnspark.learning.evidence import Evidence
 from tests.support.cases import assert_same_tables, network, table
-from tests.support.oracle import as_table, enumerated, random_codes, random_network
+from tests.support.oracle import as_table, conditioned, enumerated, random_codes, random_network
 
 
 def star(prior=(0.6, 0.4), rows=((0.9, 0.1), (0.2, 0.8)), children="ABC"):
@@ -54,6 +55,34 @@ def test_the_objective_never_falls_and_the_end_is_a_fixed_point(seed, options):
         for own, tolerance in ((variable.counts, 1e-12), (counts[variable.name], 1e-4)):
             totals = (own + added).sum(axis=1, keepdims=True)
             assert_allclose(variable.table * totals, own + added, atol=tolerance * 60)
+
+
+@pytest.mark.parametrize("options", [{"textbook": True}, {"restarts": 1}, {"restarts": 5, "init": "random"}])
+@pytest.mark.parametrize("seed", range(10))
+def test_the_raw_steps_never_fall_and_the_model_is_the_best_of_them(seed, options, monkeypatch):
+    """Each objective is enumerated from the tables that an E-step was given, whatever the trace says."""
+    random = np.random.default_rng(seed)
+    truth = random_network(random, most=4, zeros=False, sizes=(2, 3))
+    codes, asked, expect = random_codes(truth, random, 12, 0.5), [], Evidence.expect
+    monkeypatch.setattr(
+        Evidence, "expect", lambda self, tables, *more: (asked.extend(tables), expect(self, tables, *more))[1]
+    )
+    bnspark.fit(without_tables(truth), as_table(truth, codes), virtual_count=0.1, max_iter=40, **options)
+
+    def objective(cells):
+        parts = np.split(cells, np.cumsum([each.table.size for each in truth])[:-1])
+        model = truth.with_variables(
+            v.with_table(part.reshape(v.table.shape)) for v, part in zip(truth, parts, strict=True)
+        )
+        return sum(np.log(conditioned(model, case)[1]) for case in codes.T) + 0.1 * np.log(cells).sum()
+
+    objectives = np.array([objective(each) for each in asked])
+    has_fallen = objectives < np.maximum.accumulate(objectives) - 1e-9
+    assert objectives[-1] >= objectives.max() - 2e-4  # The last E-step scores the model.
+    if "textbook" in options:
+        assert not has_fallen.any()
+    elif options["restarts"] == 1:  # A quasi-Newton step may fall, and then a plain one from the best point follows.
+        assert not (has_fallen[1:] & has_fallen[:-1]).any()
 
 
 @pytest.mark.parametrize("seed", range(6))
