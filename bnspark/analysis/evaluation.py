@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from bnspark.analysis.mixture import Applied, Member, likeliest
+from bnspark.cases.batches import sliced
 from bnspark.cases.findings import judge
 from bnspark.engine import Engine, Sums, Tag, amounts, sparse_amounts, tallies
 from bnspark.network import Floats, Network
@@ -51,7 +52,7 @@ def figures(folds: Sequence[Sums], network: Network, parameters: int, target: st
 
 def _score(member: Member, target: str | None, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     applied = Applied(member)
-    for batch in batches:
+    for batch in sliced(batches, 1 if target is None else len(member.network[target].states)):
         applied.take(batch)
         logs, weights = applied.log_likelihoods(), applied.weights
         is_possible = logs > -np.inf
@@ -74,10 +75,12 @@ def _tally_target(truth: Any, posterior: Floats, weights: Floats) -> Iterator[pa
     bins = np.minimum((confidence * _CALIBRATION_BINS + 1e-9).astype(int), _CALIBRATION_BINS - 1)
     by_bin = (np.bincount(bins, weights * each, _CALIBRATION_BINS) for each in (1, confidence, predicted == truth))
     yield amounts(Tag.CALIBRATION, np.concatenate(list(by_bin)))
+    if states > _MOST_STATES_FOR_AUC:
+        return
     with np.errstate(divide="ignore"):
         odds = (np.log(posterior) - np.log1p(-posterior.clip(max=1))).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
     steps = np.rint((odds / _MOST_LOG_ODDS + 1) * _ODDS_STEPS).astype(np.int64)
-    for state in range(states if states <= _MOST_STATES_FOR_AUC else 0):
+    for state in range(states):
         yield sparse_amounts(Tag.RANKING, (state * 4 * _ODDS_STEPS + steps[:, state]) * 2 + (truth == state), weights)
 
 

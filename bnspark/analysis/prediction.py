@@ -1,6 +1,6 @@
 """The columns that `predict` adds to a batch of cases, and the values that it fills in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from bnspark.analysis.mixture import Applied, Member, averaged, likeliest
+from bnspark.cases.batches import sliced
 from bnspark.cases.filling import filled, plain_type, values_for
 from bnspark.engine import Tag, tallies
 from bnspark.inference.layout import MISSING, Codes
@@ -71,7 +72,17 @@ class Predictor:
         self._values: dict[tuple[int, pa.DataType], pa.Array] = {}
         self._rows = self._impossible = 0
 
-    def predict(self, batch: pa.RecordBatch) -> Predicted:
+    def predict(self, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, Predicted]]:
+        """The rows in their order, in parts, each with what is predicted. A value that fits no state is refused."""
+        network = self.members[0].network
+        width = len(self.members) * sum(len(network[target].states) for target in self._asked.targets)
+        for batch in sliced(batches, width):
+            predicted = self._predict(batch)
+            for member in self.members:
+                member.encoder.refuse_unknown_values()
+            yield batch, predicted
+
+    def _predict(self, batch: pa.RecordBatch) -> Predicted:
         asked, first = self._asked, self.members[0]
         for member in self.members:
             member.take(batch)
@@ -103,10 +114,6 @@ class Predictor:
 
     def entries(self) -> Iterator[pa.RecordBatch]:
         yield tallies(Tag.TOTAL, {(0, "rows"): self._rows, (0, "impossible"): self._impossible})
-
-    def refuse_unknown_values(self) -> None:
-        for member in self.members:
-            member.encoder.refuse_unknown_values()
 
     def _values_for(self, at: int, datatype: pa.DataType) -> pa.Array:
         if (at, datatype) not in self._values:

@@ -12,6 +12,13 @@ def batch_rows(columns: int) -> int:
     return max(_FEWEST_ROWS, _BATCH_CELLS // max(columns, 16))
 
 
+def sliced(batches: Iterable[pa.RecordBatch], numbers_a_row: int) -> Iterator[pa.RecordBatch]:
+    """Batches so small that a result with so many numbers for each row is no larger than a usual batch."""
+    rows = max(1, _BATCH_CELLS // max(numbers_a_row, 1))
+    for batch in batches:
+        yield from (batch[first : first + rows] for first in range(0, batch.num_rows, rows))
+
+
 def positional(columns: Sequence[pa.Array | None], rows: int) -> pa.RecordBatch:
     """A batch whose columns are known by place alone; None becomes a column of nulls. So does no column at all."""
     arrays = [pa.nulls(rows) if column is None else column for column in columns or [None]]

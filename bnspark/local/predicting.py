@@ -13,6 +13,7 @@ from bnspark.analysis.prediction import PROBABILITY, Predicted, Prediction, Pred
 from bnspark.cases.filling import filled
 from bnspark.engine import Header
 from bnspark.inference.tally import distinct_rows
+from bnspark.interrupts import map_on_threads
 from bnspark.local.sources import TableSource
 
 
@@ -22,14 +23,12 @@ def predicted_table(table: Any, prediction_for: Callable[[Sequence[Header]], Pre
     used, width = {place for each in asked.members for place in each.places}, len(source.headers[0].columns)
 
     def work(batches: Iterator[pa.RecordBatch]) -> list[Predicted]:
-        predictor = Predictor(asked)
-        found = [predictor.predict(batch) for batch in batches]
-        predictor.refuse_unknown_values()
-        return found
+        return [predicted for _, predicted in Predictor(asked).predict(batches)]
 
     selection = [[place if place in used else None for place in range(width)]]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        parts = [part for each in pool.map(work, source.partitions(selection, pa.cpu_count())) for part in each]
+        by_partition = map_on_threads(pool, work, source.partitions(selection, pa.cpu_count()))
+    parts = [part for each in by_partition for part in each]
     added = [pa.chunked_array([part.added[at] for part in parts], field.type) for at, field in enumerate(asked.added)]
     fills = {place: [part.fills[place] for part in parts] for place in (parts[0].fills if parts else ())}
     return (_into_arrow if isinstance(table, pa.Table) else _into_pandas)(table, fills, asked.added, added)

@@ -16,6 +16,7 @@ _FIGURES = {
     "log_loss": ".4f",
     "auc": ".4f",
 }
+_MOST_STATES_SHOWN = 50
 _SPANS = {"interval": "95% interval", "range": "range, at least"}
 _CHOICES = {"ml": "Most likely (ML)", "map": "Most probable (MAP)", "best_bic": "Best by BIC"}
 
@@ -76,11 +77,13 @@ def _evaluation(found: Mapping[str, Any]) -> Iterator[str]:
     for name, each in zip(names, models, strict=True):
         if each.get("impossible_cases"):
             yield f"{name} holds {each['impossible_cases']:,.0f} of the cases impossible."
-        if confusion := each.get("confusion"):
+        confusion = each.get("confusion")
+        if confusion and len(confusion) <= _MOST_STATES_SHOWN:
             yield from ("", f"{name}: cases by true state (rows) and predicted state")
             rows = ([state, *(f"{row.get(other, 0):,.0f}" for other in confusion)] for state, row in confusion.items())
             yield from aligned([["", *confusion], *rows], 1)
-            yield "Calibration"
+        if confusion:
+            yield f"Calibration of {name}"
             rows = (
                 [f"{b['confidence']:.3f}", f"{b['accuracy']:.3f}", f"{b['cases']:,.0f}"] for b in each["calibration"]
             )

@@ -29,10 +29,7 @@ def predicted_frame(frame: DataFrame, asked: Prediction) -> DataFrame:
     rows = _ROWS if len(fields) <= 200 else 0
 
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        predictor = Predictor(asked)
-        for batch in coalesced(batches, rows):
-            result = positional(predictor.predict(batch).beside(batch), batch.num_rows)
-            predictor.refuse_unknown_values()
-            yield result
+        for batch, predicted in Predictor(asked).predict(coalesced(batches, rows)):
+            yield positional(predicted.beside(batch), batch.num_rows)
 
     return by_place(frame).mapInArrow(shipped(run, gives_entries=False), StructType(fields)).toDF(*names)

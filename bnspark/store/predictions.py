@@ -28,15 +28,12 @@ def write_predictions(
     if not _CAN_ADD_METADATA and any(map(pa.types.is_date, cases.types)):
         is_plain = False
 
-    def tables() -> Iterator[pa.Table]:
-        for batch in batches:
-            columns = [_as(column, field, is_plain) for column, field in zip(batch.columns, cases, strict=True)]
-            batch = pa.record_batch(columns, batch.schema.names)
-            table = pa.table(predictor.predict(batch).beside(batch), names)
-            predictor.refuse_unknown_values()
-            yield table
+    def retype(batch: pa.RecordBatch) -> pa.RecordBatch:
+        columns = [_as(column, field, is_plain) for column, field in zip(batch.columns, cases, strict=True)]
+        return pa.record_batch(columns, batch.schema.names)
 
-    for number, (schema, alike) in enumerate(groupby(tables(), lambda table: table.schema)):
+    tables = (pa.table(predicted.beside(batch), names) for batch, predicted in predictor.predict(map(retype, batches)))
+    for number, (schema, alike) in enumerate(groupby(tables, lambda table: table.schema)):
         name = part_name(PARTITION.get(), number)
         marked = schema.with_metadata(_CALENDAR)
         with (
