@@ -1,6 +1,7 @@
 import os
 import uuid
 
+import pyarrow as pa
 import pytest
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -11,6 +12,14 @@ def pytest_collection_modifyitems(config, items):
     """In a parallel run, one process takes all the tests that share the Spark session, and each file stays together."""
     for item in items if config.pluginmanager.hasplugin("xdist") else ():
         item.add_marker(pytest.mark.xdist_group("spark" if item.path.parent.name == "spark" else str(item.path)))
+
+
+@pytest.fixture
+def threads():
+    """Sets how many threads, and so partitions, the local engine has."""
+    before = pa.cpu_count()
+    yield pa.set_cpu_count
+    pa.set_cpu_count(before)
 
 
 @pytest.fixture(scope="session")

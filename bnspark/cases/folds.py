@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnspark.engine import PARTITION
 from bnspark.network import Floats
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -23,7 +24,8 @@ class Fold(NamedTuple):
         """
         units = np.where(cases % 1 == 0, cases, 1)
         run, place = np.divmod(dealt + np.append(0, np.cumsum(units)), self.folds)
-        noise = (run.astype(np.uint64) + np.uint64(self.seed % 2**32 << 32)) * _GOLDEN
+        offset = np.random.default_rng([self.seed, PARTITION.get()]).integers(2**63, dtype=np.uint64)
+        noise = (run.astype(np.uint64) + offset) * _GOLDEN
         noise = ((noise ^ (noise >> np.uint64(31))) * _GOLDEN) >> np.uint64(33)
         turn = (self.number + noise.astype(np.int64)) % self.folds
         own = np.diff(run + (place > turn)).clip(0, units) * np.where(cases % 1 == 0, 1, cases)

@@ -1,0 +1,75 @@
+"""Each command gives one answer for any container, chunking, number of threads, and order of rows and columns."""
+
+import zlib
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import bnspark
+from tests.support.checks import CHECKS, applies
+from tests.support.forms import FORMS, TRUTH, laid_out, logical
+
+logical = cache(logical)
+
+# Thresholds are lowered, so that a small table has chunks on both sides of each. The thorough tests keep them.
+THRESHOLDS = {
+    "cases.batches._FEWEST_ROWS": 100,
+    "cases.batches._BATCH_CELLS": 8_000,
+    "cases.files._TASK_CELLS": 3_000,
+    "cases.delimited.rows._BLOCK_BYTES": 4_000,
+    "inference.answers._STREAM_UNITS": 200,
+    "local.sources._FEWEST_CELLS": 1_000,
+    "local.engine._THREAD_BYTES": 500,
+    "search.counting._BLOCK_CELLS": 2_000,
+    "engine.PARTITION_BYTES": 2_000,
+}
+SIZES = [0, 1, 30, 99, 100, 101, 499, 700]
+
+
+@pytest.fixture
+def run(request, monkeypatch, threads, tmp_path):
+    seed = zlib.crc32(request.node.name.encode())
+    threads(1 + seed % 8)
+    for name, value in THRESHOLDS.items():
+        monkeypatch.setattr(f"bnspark.{name}", value)
+
+    def run(check, form, rows, is_complete=False):
+        codes, table = logical(rows, is_complete)
+        cases, options = FORMS[form](*laid_out(table, seed, tmp_path / "cases", SIZES))
+        assert applies(check, cases)
+        CHECKS[check](codes, cases, options, tmp_path)
+
+    return run
+
+
+def pairs(*checks):
+    in_files = ("parquet", "orc", "csv")
+    return [(check, form) for check in checks for form in FORMS if not (check == "query" and form.startswith(in_files))]
+
+
+@pytest.mark.parametrize(("check", "form"), pairs(*CHECKS))
+def test_a_table_with_gaps(run, check, form):
+    run(check, form, 3_000)
+
+
+@pytest.mark.parametrize(("check", "form"), pairs("predict", "structure"))
+def test_a_table_without_gaps(run, check, form):
+    run(check, form, 2_000, is_complete=True)
+
+
+@pytest.mark.parametrize(("check", "form"), pairs("fit", "predict", "evaluate", "diagnose", "query"))
+def test_one_row(run, check, form):
+    run(check, form, 1)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_no_rows(run, form, tmp_path):
+    run("predict", form, 0)
+    cases, options = FORMS[form](*laid_out(logical(0)[1], 0, Path(tmp_path, "again"), SIZES))
+    for command in (bnspark.fit, bnspark.evaluate):
+        with pytest.raises(bnspark.InputError, match="holds no cases"):
+            command(TRUTH, cases, **options)
+    for command in (bnspark.diagnose, bnspark.structure):
+        with pytest.raises(bnspark.InputError, match="holds no cases"):
+            command(cases, exclude="row", **options)
