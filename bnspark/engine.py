@@ -29,7 +29,7 @@ class Tag(IntEnum):
     VALUE = auto()  # index: a variable; text: a value
     STATE = auto()  # index: a variable; text: the code of a state that was seen
     KIND = auto()  # index: a variable; text: the kind of type that held its values
-    FILE = auto()  # text: the name of a file that a task has written
+    FILE = auto()  # text: the name of a file that a task has written, or the digest of a block of one
     PATTERN = auto()  # text: which variables are missing together
     CONFUSION = auto()  # These three score the predictions of a target.
     CALIBRATION = auto()
@@ -56,13 +56,34 @@ class Header(NamedTuple):
     is_text: bool = False  # whether the header itself had to be found
 
 
-class Inventory(NamedTuple):
-    """The files that the cases are in."""
+class Status(NamedTuple):
+    """What a file system says of a file. Times are in nanoseconds."""
+
+    size: int
+    modified: int
+    inode: int  # 0 in a store that has none
+    changed: int  # unlike `modified`, a program cannot set it back
+
+
+class Inventory(Protocol):
+    """The files that the cases are in, by the names that a model knows them by."""
 
     root: str
-    stamps: Mapping[str, str]  # by name; a file's stamp changes with its content
-    lacks: Callable[[str], bool]  # whether a file under the root that has no stamp here is gone
-    extends: Callable[[str, str], bool]  # whether a file starts with the content that had this stamp
+
+    @property
+    def statuses(self) -> Mapping[str, Status]: ...
+
+    def digest(self, sizes: Mapping[str, int]) -> dict[str, str]:
+        """The digests of so many first bytes of some files; empty where none can be taken."""
+
+    def brief_content(self, name: str, size: int) -> str:
+        """How a stamp without a full digest gives the content of the file's first bytes."""
+
+    def brief_stamp(self, name: str) -> str:
+        """The whole of such a stamp."""
+
+    def find_gone(self, names: Collection[str]) -> set[str]:
+        """Of files that are not listed, those that are gone, and not just left out."""
 
 
 Input = TypeVar("Input")

@@ -25,6 +25,7 @@ with DAG(
     # A fit is done when its model has converged. An update that has not is for `update` to finish.
     has_model = """bnspark show "$MODEL" --json 2>/dev/null | grep -qE '"status": "converged"|"updates": '"""
     fit = BashOperator(task_id="fit", bash_command=f'{has_model} || {SUBMIT.format("fit")} --network "$NETWORK"', **JOB)
+    # If the table is a rolling window, whose old files are deleted and never compacted, add --expired.
     update = BashOperator(
         task_id="update",
         bash_command=f'{SUBMIT.format("update")} --model "$MODEL" --min-cases 100 --max-drift 0.02',

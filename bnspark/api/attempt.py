@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from bnspark.api.options import FitOptions, Options
 from bnspark.api.reading import origin_of, read_cases
 from bnspark.api.record import describe
 from bnspark.api.settings import Settings
+from bnspark.cases.origin import Choice
 from bnspark.engine import Engine, Inventory
 from bnspark.errors import InputError, NoCasesError, RefusedError, counted, quoted
 from bnspark.formats.document import to_document
@@ -25,12 +26,13 @@ from bnspark.network import Network
 from bnspark.reporting.progress import progress_bar
 from bnspark.reporting.text import movement
 from bnspark.store import uris
-from bnspark.store.checkpoints import Checkpoints, clear_checkpoints
-from bnspark.store.intake import PARTLY, Assurances, Intake
-from bnspark.store.listing import digest, identity_of
+from bnspark.store.checkpoints import Checkpoints, clear_checkpoints, has_checkpoints
+from bnspark.store.intake import Intake
+from bnspark.store.listing import digest
 from bnspark.store.output import Output
 from bnspark.store.record import Stopwatch, versions
 from bnspark.store.scratch import Scratch
+from bnspark.store.stamps import Stamper
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,7 @@ class Attempt(ExitStack):
         super().__init__()
         self.clock = Stopwatch()
         self.output = Output(None if options.get("dry_run") else file_of(options.get("out")), file_of(cases))
+        self.stamper = Stamper()
         self._cases = cases
         self._fingerprint: str | None = None
         self._scratch: Scratch | None = None
@@ -63,13 +66,16 @@ class Attempt(ExitStack):
         network: Network | None,
         settings: Settings,
         given: Options,
-        unread: Callable[[Inventory], Collection[str]] | None = None,
+        unread: Choice | None = None,
         is_in_place: bool = False,
     ) -> Result | None:
         """Open the cases. Return the result if the same command has reached it before."""
         self._network, self._settings, self._given, self._is_in_place = network, settings, given, is_in_place
         self._options = options = given.for_fit()
         self._origin = origin = replace(origin_of(network, settings, options), unread=unread)
+        if self.output.model:
+            with suppress(InputError):  # A damaged model may be replaced.
+                self.stamper.recall(Intake.of(self.output.model).files)
         if self.output.model or unread:  # There may be nothing to do, and then no JVM need start.
             inventory = inventory_without_spark(self._cases, origin, options)
             if inventory and (done := self._finished(inventory)):
@@ -79,11 +85,14 @@ class Attempt(ExitStack):
             self.push(self._clear_scratch)
         self.engine = self.enter_context(engine_for(self._cases, origin, options, self._scratch))
         self.clock.lap("start")
+        if self.engine.inventory and not options.dry_run:  # Before the cases are read, so that a later change shows.
+            self.stamper.stamp(self.engine.inventory)
+            self.clock.lap("digest")
         if done := self._finished(self.engine.inventory):
             return done
         if not (options.overwrite or is_in_place or self.output.model_of(self._fingerprint)):
             self.output.refuse_to_lose_a_model()
-        self._is_resumable = bool(self._fingerprint) and identity_of(self.engine.inventory, origin) is not None
+        self._is_resumable = bool(self._fingerprint) and self.engine.inventory is not None and not origin.where
         if self._scratch and self._is_resumable:
             self._scratch.claim(self._fingerprint)
         return None
@@ -117,10 +126,16 @@ class Attempt(ExitStack):
         self.clock.lap("iterate")
         return fitted
 
-    def with_input(self, intake: Intake, said: Assurances) -> Intake:
-        """The intake, with the files that this attempt reads."""
-        intake = intake.model_copy(update={"files": dict.fromkeys(self.engine.behind, PARTLY) | intake.files})
-        return intake.after(self.engine.inventory, said) if self.engine.inventory else intake
+    def with_input(self, intake: Intake) -> Intake:
+        """The intake of a fit, with the files that it has read."""
+        inventory, where = self.engine.inventory, intake.where
+        if inventory is None:
+            return intake.with_frame(self.engine.behind)
+        stamps = self.stamper.stamp(inventory)
+        files = {name: str(stamp._replace(taken=1) if where else stamp) for name, stamp in stamps.items()}
+        return intake.model_copy(
+            update={"files": files, "root": inventory.root, "conditions": [where] if where else []}
+        )
 
     def publish(self, fitted: Fit, evidence: Evidence, intake: Intake, before: Network | None, **more: Any) -> Result:
         """Write the model, unless it has moved too far from the one before."""
@@ -135,6 +150,7 @@ class Attempt(ExitStack):
         self._check_drift(before, fitted.network)
         run = self.output.record | describe(fitted, evidence, self._replayed) | more
         run |= {
+            "empty_cases": evidence.findings.empty_cases,
             "path": self.engine.path,
             "input": uris.shown(file_of(self._cases) or options.table or options.format or type(self._cases).__name__),
             "fingerprint": self._fingerprint,
@@ -167,22 +183,47 @@ class Attempt(ExitStack):
 
     def _finished(self, inventory: Inventory | None) -> Result | None:
         """Take the fingerprint, equal for two runs that would learn the same model, and look for that model."""
-        identity = identity_of(inventory, self._origin) or getattr(self._given, "batch_id", None)
-        if identity is None or not (self._options.out or self._scratch):
+        if not (self._options.out or self._scratch) or self._options.dry_run:
             return None
-        # Options at their defaults are left out, so that a release which adds one still finds its checkpoints.
-        options = self._given.model_dump(exclude=_NOT_OF_THE_MODEL, exclude_defaults=True)
-        described = [self._network and to_document(self._network), options, self._settings.estimate, identity]
-        self._fingerprint = digest(json.dumps(described, sort_keys=True))
+        self._fingerprint = self._take_fingerprint(inventory)
         model = self.output.model_of(self._fingerprint)
         if model is None or model.run["status"] != "converged":
             return None
         if self._options.overwrite and any(model.run["settings"][way] != getattr(self._options, way) for way in _WAYS):
             self.output.model = replace(model, run={**model.run, "fingerprint": None})  # Asked for by another way.
             return None
-        self._check_cases(model.run["cases"])
+        if self._options.min_cases and "empty_cases" not in model.run:  # Only reading the cases again can tell.
+            return None
+        self._check_cases(model.run["cases"] - model.run.get("empty_cases", 0))
+        if "updates" in model.run:
+            self._check_drift(self._network, model)
         log.info("The model there was learned from the same cases with the same settings.")
         return self.confirm(model)
+
+    def _take_fingerprint(self, inventory: Inventory | None) -> str | None:
+        batch = getattr(self._given, "batch_id", None)
+        if inventory is None or (self._origin.where and batch is None):  # A condition may depend on the day.
+            return None if batch is None else self._digest(batch)
+        stamps = self.stamper.stamp(inventory)
+        own = self._digest({name: stamp.identity for name, stamp in stamps.items()})
+        may_hold_another = self._has_left_traces("") or (self.output.model is not None and not self._is_in_place)
+        if self._has_left_traces(own) or not may_hold_another:
+            return own
+        # What lies in the folder may be this very run's, from when files were stamped without a full digest.
+        brief = self._digest({name: inventory.brief_stamp(name) for name in stamps})
+        return brief if self._has_left_traces(brief) else own
+
+    def _digest(self, identity: object) -> str:
+        # Options at their defaults are left out, so that a release which adds one still finds its checkpoints.
+        options = self._given.model_dump(exclude=_NOT_OF_THE_MODEL, exclude_defaults=True)
+        described = [self._network and to_document(self._network), options, self._settings.estimate, identity]
+        return digest(json.dumps(described, sort_keys=True))
+
+    def _has_left_traces(self, fingerprint: str) -> bool:
+        """Whether the folder holds a model or checkpoints whose fingerprint starts so."""
+        if self.output.model_of(fingerprint):
+            return True
+        return self.output.folder is not None and has_checkpoints(self._checkpoint_folder, fingerprint)
 
     def _check_cases(self, cases: float) -> None:
         if cases < self._options.min_cases:

@@ -24,7 +24,7 @@ from bnspark.inference.layout import tables_of
 from bnspark.network import Floats, Network
 from bnspark.store import uris
 from bnspark.store.intake import Intake
-from bnspark.store.listing import content_of
+from bnspark.store.stamps import shares_a_file
 
 log = logging.getLogger(__name__)
 
@@ -87,8 +87,7 @@ def _figures(engine: Engine, model: Network, options: EvaluateOptions) -> tuple[
 
 def _was_trained(engine: Engine, model: Network, found: dict[str, Any]) -> bool:
     """Whether the model has learned from these files, or from cases that give the very same likelihood."""
-    files = {content_of(stamp) for stamp in Intake.of(model).files.values()}
-    if engine.inventory and files & {content_of(stamp) for stamp in engine.inventory.stamps.values()}:
+    if engine.inventory and shares_a_file(Intake.of(model).files, engine.inventory):
         return True
     own, here = model.run.get("log_likelihood"), found["log_likelihood"]
     return None not in (own, here) and model.run["cases"] == found["cases"] and isclose(own or 0, here, rel_tol=1e-10)

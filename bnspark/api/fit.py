@@ -17,7 +17,8 @@ from bnspark.learning.intervals import check_affordable, with_intervals
 from bnspark.learning.withheld import examined
 from bnspark.model import Model, Result
 from bnspark.network import Network
-from bnspark.store.intake import Assurances, Intake
+from bnspark.store.conditions import EVERY_ROW, normalise
+from bnspark.store.intake import Intake
 
 log = logging.getLogger(__name__)
 
@@ -63,12 +64,16 @@ def fit_and_publish(
         fitted = replace(fitted, network=network)
     if more:
         attempt.clock.lap("uncertainty")
+    where = normalise(options.where)
     intake = Intake(
         weight=evidence.findings.raw_weight,
         squared_weight=evidence.findings.raw_squared_weight,
         whole=dict(zip(graph.names, prior.rows.by_table(evidence.counts).tolist(), strict=True)),
+        cases=evidence.findings.cases,
+        missing=dict(zip(graph.names, evidence.findings.missing.tolist(), strict=True)),
+        where=None if where == EVERY_ROW else where,
     )
-    intake = attempt.with_input(intake, Assurances(False, is_filtered=bool(options.where), has_expired=False))
+    intake = attempt.with_input(intake)
     before = _last_converged(attempt.output.model) or _last_converged(given)
     return attempt.publish(fitted, evidence, intake, before, **more)
 

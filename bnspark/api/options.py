@@ -130,9 +130,14 @@ class FitOptions(FreshOptions):
 
 
 class UpdateOptions(LearningOptions):
-    fade: float = _option(1.0, "Multiply the old counts by this first.", "F", ge=0, le=1)
+    batch_id: Text | None = _option(None, "Names the batch, such as its date. A new ID says that it is new.", "ID")
+    fade: float = _option(
+        1.0, "Multiply the old counts by this, once for each new --batch-id: not for a late file.", "F", ge=0, le=1
+    )
     expired: bool = _option(False, "Files that have gone were deleted, and not rewritten into new ones.")
-    batch_id: Text | None = _option(None, "Names cases that are not plain files, so that they count once.", "ID")
+    doubtful: Literal["auto", "old", "new"] = _option(
+        "auto", "What files are that cannot be told from ones taken in. auto: refused, unless the batch is new."
+    )
 
 
 class VariableOptions(Options):

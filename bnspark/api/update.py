@@ -1,8 +1,8 @@
 """`update`: add new cases to a model, without the old ones."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from bnspark.api.choices import strategy_of
 from bnspark.api.load import ModelLike, file_of, load
 from bnspark.api.options import UpdateOptions, checked
 from bnspark.api.settings import Settings, settle
+from bnspark.engine import Header
 from bnspark.errors import InputError, NoCasesError, RefusedError, listing, quoted
 from bnspark.formats.document import from_document
 from bnspark.learning import incremental
@@ -19,7 +20,10 @@ from bnspark.learning.prior import Prior, virtual_counts, weighted_log
 from bnspark.learning.withheld import self_withheld
 from bnspark.model import Result
 from bnspark.network import Network
-from bnspark.store.intake import Assurances, Intake, NothingNewError
+from bnspark.store.admission import Admission, NothingNewError
+from bnspark.store.conditions import EVERY_ROW, find_columns, lifts, normalise, varies
+from bnspark.store.intake import Intake
+from bnspark.store.matching import Assurances
 
 log = logging.getLogger(__name__)
 
@@ -39,28 +43,32 @@ def update(model: ModelLike, cases: Any = None, **options: Any) -> Result:
         base, settings, _ = settle(base, chosen.for_fit(), inherits_weights=True)
         _check(base, settings, chosen)
         intake = Intake.of(base)
-        is_old_batch = chosen.batch_id in intake.batches
-        said = Assurances(chosen.batch_id is not None and not is_old_batch, bool(chosen.where), chosen.expired)
+        said = _assurances(intake, chosen)
+        if said.where == EVERY_ROW and not (intake.conditions and file_of(cases)):  # Then it needs no Spark.
+            chosen = chosen.model_copy(update={"where": None})
+        admission = Admission(intake, said, attempt.stamper)
         try:
-            if is_old_batch and (chosen.where or not file_of(cases)):
+            if said.batch == "old" and not file_of(cases):
                 raise NothingNewError
-            if done := attempt.start(base, settings, chosen, partial(intake.unread, said=said), is_in_place):
+            if done := attempt.start(base, settings, chosen, admission.choose, is_in_place):
                 return done
-            if chosen.where or attempt.engine.inventory is None:
-                _check_batch(chosen, is_old_batch)
-            elif base.run and not (intake.files or intake.expired):
-                log.warning("The model was not learned from files, so all of these are taken to be new to it.")
-            taken = attempt.with_input(intake, said)
-            taken.batches = [*intake.batches, *([chosen.batch_id or ""] if said.is_new_batch else [])]
+            _check_batch(said, are_files=attempt.engine.inventory is not None)
+            _check_where(intake.where, said.where, attempt.engine.headers)
+            taken = admission.intake if attempt.engine.inventory else intake.with_frame(attempt.engine.behind)
+            batches = [*intake.batches, chosen.batch_id] if said.batch == "new" else intake.batches
+            where = None if lifts(said.where) else intake.where
+            taken = taken.model_copy(update={"batches": batches, "where": where})
             if not (unfinished.files.keys() <= taken.files.keys() and set(unfinished.batches) <= set(taken.batches)):
                 raise InputError("the model's last update did not converge. Run that one again, with its own cases.")
-            return _add(attempt, base, settings, chosen, taken)
+            return _add(attempt, base, settings, chosen, taken, chosen.fade if said.batch == "new" else 1.0)
         except (NothingNewError, NoCasesError):
             if not base.run or unfinished.before:
                 raise InputError("the input holds no new cases.") from None
             if not (is_in_place or chosen.overwrite):
                 attempt.output.refuse_to_lose_a_model()
-            log.info("The model has taken in %s.", f"batch {chosen.batch_id}" if is_old_batch else "all these cases")
+            log.info(
+                "The model has taken in %s.", f"batch {chosen.batch_id}" if said.batch == "old" else "all these cases"
+            )
             return attempt.confirm(given, unchanged=True, cases=0, iterations=0, trace=[], drift=[])
 
 
@@ -87,17 +95,49 @@ def _check(base: Network, settings: Settings, options: UpdateOptions) -> None:
             )
 
 
-def _check_batch(options: UpdateOptions, is_old: bool) -> None:
-    if is_old:
-        raise NothingNewError
-    if options.batch_id is None:
+def _assurances(intake: Intake, options: UpdateOptions) -> Assurances:
+    where = normalise(options.where)
+    if intake.where and where is None:
         raise InputError(
-            "these cases are not plain files, so a retry could not be told from new cases. "
-            "Name them with --batch-id, such as their date."
+            f"the model was fitted under --where {quoted(intake.where, 200)}. Pass that again, or the condition "
+            f"that these cases must meet; to take them all, pass --where {EVERY_ROW}."
+        )
+    if options.fade != 1 and options.batch_id is None:
+        raise InputError(
+            "--fade stands for one period, and a late file must not fade the model again. "
+            "Name the period with --batch-id, such as its date."
+        )
+    said = Assurances(where=where, has_expired=options.expired, doubtful=options.doubtful)
+    if options.batch_id is None:
+        return said
+    return said._replace(batch="old" if options.batch_id in intake.batches else "new")
+
+
+def _check_where(fitted: str | None, given: str | None, headers: Sequence[Header]) -> None:
+    """A condition may change with the day, but one that is silent on a column of the fit's has lost part of it."""
+    if fitted is None or given is None or lifts(given):
+        return
+    columns = {name for header in headers for name, _ in header.columns}
+    if dropped := find_columns(fitted, columns) - find_columns(given, columns):
+        raise InputError(
+            f"the model was fitted under --where {quoted(fitted, 200)}, and this --where says nothing of "
+            f'{listing(map(quoted, sorted(dropped)))}. Add that with AND or, to lift it, start with "{EVERY_ROW} AND".'
         )
 
 
-def _add(attempt: Attempt, base: Network, settings: Settings, options: UpdateOptions, intake: Intake) -> Result:
+def _check_batch(said: Assurances, are_files: bool) -> None:
+    if said.batch == "old" and not are_files:
+        raise NothingNewError
+    if said.batch == "none" and (not are_files or varies(said.where or "")):
+        reason = "this --where may choose other rows each time" if are_files else "these cases are not plain files"
+        raise InputError(
+            f"{reason}, so a retry could not be told from new cases. Name them with --batch-id, such as their date."
+        )
+
+
+def _add(
+    attempt: Attempt, base: Network, settings: Settings, options: UpdateOptions, intake: Intake, fade: float
+) -> Result:
     network, new = attempt.read(base, settings, options.for_fit())
     virtual = [  # A fitted table has the prior that it was fitted with, and no other.
         each.prior
@@ -106,7 +146,7 @@ def _add(attempt: Attempt, base: Network, settings: Settings, options: UpdateOpt
         for each in network
     ]
     prior = Prior(network, virtual, settings.estimate, set(settings.fixed))
-    rows, fade, examined = prior.rows, options.fade, base.run.get("informative_missing", {})
+    rows, examined = prior.rows, base.run.get("informative_missing", {})
     for name in self_withheld(network, prior, settings.indicators):
         if new.findings.missing[network.index[name]] and not examined.get(name, {}).get("identified"):
             raise InputError(
@@ -136,6 +176,12 @@ def _add(attempt: Attempt, base: Network, settings: Settings, options: UpdateOpt
         "weight": weight,
         "squared_weight": squared_weight,
         "whole": dict(zip(network.names, (old_whole + new_whole).tolist(), strict=True)),
+        "cases": fade * intake.cases + new.findings.cases,
+        "missing": {
+            name: fade * intake.missing.get(name, 0) + count
+            for name, count in zip(network.names, new.findings.missing.tolist(), strict=True)
+        },
+        "has_untallied": intake.has_untallied and fade > 0,
     }
     if fitted.log_likelihood is not None:  # Of the new cases alone.
         fitted = replace(fitted, log_likelihood=fitted.log_likelihood - weighted_log(old, tables))

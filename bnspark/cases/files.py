@@ -22,7 +22,7 @@ Found = TypeVar("Found")
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _TASK_CELLS = 2_000_000_000  # About half a minute of work: long enough to merge well, short enough to retry.
-_REMOTE_THREADS = 32
+REMOTE_THREADS = 32
 
 
 class File(NamedTuple):
@@ -52,7 +52,7 @@ def describe(root: str, paths: Sequence[str], footers: Sequence[Footer]) -> Data
     for path, footer in zip(paths, footers, strict=True):
         if not footer.schema.names:  # An empty text file.
             continue
-        partition = _partition_values(root, path)
+        partition = partition_values(root, path)
         if (footer._replace(group_rows=()), list(partition)) != last:
             stored = [(field.name, field.type) for field in footer.schema if field.name not in partition]
             columns = (*stored, *((name, pa.string()) for name in partition))
@@ -73,7 +73,7 @@ def open_dataset(filesystem: FileSystem, reader: Reader, root: str, paths: Seque
 
 def for_each_file(filesystem: FileSystem, function: Callable[[str], Found], paths: Sequence[str]) -> list[Found]:
     """Many at a time, where each means a wait for the network."""
-    with ThreadPoolExecutor(_REMOTE_THREADS) as pool:
+    with ThreadPoolExecutor(REMOTE_THREADS) as pool:
         return list(map(function, paths) if filesystem.type_name == "local" else pool.map(function, paths))
 
 
@@ -114,11 +114,19 @@ def stored_columns(file: File, header: Header, places: Sequence[int | None]) -> 
     return {name: type_ for name, type_ in chosen.items() if name not in file.partition and kind_of(type_) != "nulls"}
 
 
+def holds_rows(filesystem: FileSystem, reader: Reader, path: str) -> bool:
+    footer = reader.footer(filesystem, path)
+    if not (footer.is_text and footer.schema.names):  # The rows of a text file are an estimate.
+        return bool(footer.schema.names) and any(footer.group_rows)
+    batches = reader.read(filesystem, path, [0], {footer.schema.names[0]: pa.string()})
+    return any(batch.num_rows for batch in batches)
+
+
 def no_files(pattern: str, exists: bool) -> InputError:
     return NoCasesError(f"{pattern} holds no cases.") if exists else InputError(f"{pattern} does not exist.")
 
 
-def _partition_values(root: str, path: str) -> dict[str, str | None]:
+def partition_values(root: str, path: str) -> dict[str, str | None]:
     folders = posixpath.dirname(path).split("/")[root.rstrip("/").count("/") + 1 :]
     pairs = (folder.split("=", 1) for folder in folders if re.match("[^=]+=", folder))
     return {unquote(name): None if value == _NULL_PARTITION else unquote(value) for name, value in pairs}

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pyarrow.fs import FileSelector, FileSystem, FileType
@@ -23,6 +23,9 @@ _TABLES = {
     "hudi": (".hoodie", "org.apache.hudi:hudi-spark-bundle"),
 }
 
+# Given the files, and a test of whether one holds any case: those to read, each with any condition in place of `where`.
+Choice = Callable[[Inventory, Callable[[str], bool]], Mapping[str, str | None]]
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -32,7 +35,7 @@ class Origin:
     table: str | None = None
     read_options: Mapping[str, str] = field(default_factory=dict)
     where: str | None = None
-    unread: Callable[[Inventory], Collection[str]] | None = None  # chooses the files to read, by name
+    unread: Choice | None = None
 
     @property
     def is_plain_files(self) -> bool:
@@ -75,16 +78,21 @@ def connector_advice(kind: str) -> str:
 def refuse_table_folders(paths: Sequence[str], exists: Callable[[str], bool]) -> None:
     """Look above each file for the log of a table format. `exists` takes a path whose last part may be a glob."""
     first = {paths[0], os.path.realpath(paths[0]) if paths[0].startswith("/") else paths[0]}  # It may be a link.
-    folders: set[str] = set()
-    for path in [*paths, *first]:
-        while (path := path.rpartition("/")[0]) and path not in folders:
-            folders.add(path)
+    folders = folders_above([*paths, *first])
     # Partition folders may be thousands, so only those above the first file are looked at.
     above_first = {each for each in folders if any(path.startswith(f"{each}/") for path in first)}
     for folder in sorted(each for each in folders if "=" not in each.rpartition("/")[2] or each in above_first):
         for kind, (sign, _) in _TABLES.items():
             if (kind != "iceberg" or f"{folder}/data" in folders) and exists(f"{folder}/{sign}"):
                 raise TableFolderError(folder, kind)
+
+
+def folders_above(paths: Sequence[str]) -> set[str]:
+    folders: set[str] = set()
+    for path in paths:
+        while (path := path.rpartition("/")[0]) and path not in folders:
+            folders.add(path)
+    return folders
 
 
 def exists_in(filesystem: FileSystem, pattern: str) -> bool:

@@ -24,6 +24,7 @@ from bnspark.spark.paths import PathSource
 from bnspark.spark.session import cores, is_local, session
 from bnspark.spark.sources import open_source
 from bnspark.spark.tasks import broadcast, collected, described, mapped, numbered, summed
+from bnspark.store.conditions import OVERLAP
 from bnspark.store.scratch import Scratch
 
 log = logging.getLogger(__name__)
@@ -125,6 +126,7 @@ def spark_engine(
 ) -> Iterator[SparkEngine]:
     with ExitStack() as stack:
         stack.enter_context(translated(origin.read_options))
+        stack.enter_context(_explaining_overlap())
         spark = stack.enter_context(session()) if cases is None or isinstance(cases, str) else cases.sparkSession
         source = open_source(spark, cases, origin)
         yield stack.enter_context(closing(SparkEngine(spark, source, scan, iterate, scratch)))
@@ -133,6 +135,19 @@ def spark_engine(
 def run_numbered(title: str, task: Task[int], count: int) -> Sums:
     with translated({}), session() as spark, described(spark, title):
         return summed(numbered(spark, count, task), cores(spark))
+
+
+@contextmanager
+def _explaining_overlap() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Classic Spark and Connect raise unrelated classes.
+        if OVERLAP not in str(error):
+            raise
+        raise InputError(
+            "some rows meet both this --where and an earlier one, under which they may have been taken in.\n"
+            "Write a condition that leaves out the rows of the earlier ones, or fit again on everything."
+        ) from None
 
 
 def _listed_payloads(batches: Iterator[pa.RecordBatch]) -> Iterator[memoryview]:

@@ -1,5 +1,7 @@
 """The files that Spark finds at a path, under the names that pyarrow knows them by."""
 
+import os
+import posixpath
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,13 +13,15 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from bnspark.cases.files import no_files
-from bnspark.cases.origin import exists_in
-from bnspark.engine import Inventory
+from bnspark.cases.origin import exists_in, folders_above
 from bnspark.errors import InputError
 from bnspark.store import uris
-from bnspark.store.listing import Listing, digest
+from bnspark.store.commits import SINK_LOG
+from bnspark.store.listing import Listing
 
 NO_COLUMN = "_bnspark_none int"  # A schema given spares Spark the job that would infer one.
+# A session may be set to skip a file that it cannot read, which would be cases lost without a word.
+STRICT_OPTIONS = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
 
 _NO_CONNECTOR = re.compile("No FileSystem for scheme|Class \\S+ not found")
 
@@ -44,17 +48,32 @@ def listed_by_spark(spark: SparkSession, given: str) -> Listing | None:
     paths = sorted(unquote(uri[len(written) :]) for uri in found)
     fixed = given if pattern != given else uris.before_wildcard(given)
     prefix = "file://" if written.startswith("file:") else written
-    return Listing(filesystem, prefix, _root_among(fixed, paths[0]), paths, is_glob=fixed != given)
+    listing = Listing(filesystem, prefix, _root_among(fixed, paths[0]), paths, is_glob=fixed != given)
+    if filesystem is None:
+        _refuse_unread_logs(spark, listing)
+    return listing.committed()
 
 
-def inventory_of(spark: SparkSession, listing: Listing, pattern: str) -> Inventory:
-    """Where pyarrow cannot open the files, a stamp is the size and the time that Spark sees."""
-    if listing.filesystem is not None:
-        return listing.inventory()
-    seen = spark.read.option("recursiveFileLookup", True).load(pattern, "binaryFile")
-    rows = seen.selectExpr("path", "length", "unix_micros(modificationTime)").collect()
-    stamps = {unquote(uri[len(uris.prefix_of(uri)) :]): digest(size, time) for uri, size, time in rows}
-    return listing.inventory([stamps.get(path, "empty") for path in listing.paths])
+def _refuse_unread_logs(spark: SparkSession, listing: Listing) -> None:
+    """Where pyarrow cannot read what a table has committed, Spark must: it does so only for the table's own folder."""
+    exists, first = existence_test(spark, listing), listing.paths[0]
+    for folder in folders_above([first]):
+        if (listing.is_glob or folder != listing.root) and exists(f"{escaped(folder)}/{SINK_LOG}"):
+            raise InputError(
+                f"the streaming sink {listing.uri(folder)} may hold files that were never committed. "
+                "Give that folder itself as the cases, and choose among them with --where."
+            )
+    if "-tid-" in posixpath.basename(first) and (listing.is_glob or not _is_databricks(spark)):
+        folder = posixpath.dirname(first)
+        if exists(f"{escaped(folder)}/_{{started,committed}}_*"):
+            raise InputError(
+                f"{listing.uri(folder)} has Databricks' commit markers, which pyarrow cannot reach, and may hold "
+                "superseded files. Give the table's folder on Databricks, or give pyarrow the credentials for it."
+            )
+
+
+def _is_databricks(spark: SparkSession) -> bool:
+    return "DATABRICKS_RUNTIME_VERSION" in os.environ or spark.catalog.functionExists("current_version")
 
 
 def existence_test(spark: SparkSession, listing: Listing) -> Callable[[str], bool]:

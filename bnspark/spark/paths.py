@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_type
-from pyspark.sql.types import DataType, StructField, StructType
+from pyspark.sql.types import DataType, StringType, StructField, StructType
 
 from bnspark.cases import files
 from bnspark.cases.origin import Origin
@@ -19,7 +20,7 @@ from bnspark.cases.values import DEFAULT_MARKERS
 from bnspark.engine import Expected, Header, Inventory, Selection, Task
 from bnspark.errors import InputError
 from bnspark.spark.frames import arrow_columns, at, scanned
-from bnspark.spark.listing import NO_COLUMN, escaped
+from bnspark.spark.listing import NO_COLUMN, STRICT_OPTIONS, escaped
 from bnspark.spark.session import cores
 from bnspark.spark.shipping import shipped
 from bnspark.spark.tasks import numbered
@@ -64,23 +65,28 @@ class PathSource:
 
     def arrow_entries(self, selection: Selection, task: Task[pa.RecordBatch]) -> DataFrame:
         """Each task decodes its own files or row groups."""
-        count, read = self._shares(selection)
+        count, read = self._shares(self._dataset.files, selection)
         return numbered(self._spark, count, lambda numbers: task(read(numbers)))
 
     def entries(self, selection: Selection, task: Task[pa.RecordBatch], expected: Expected) -> DataFrame:
-        if self._kind == "csv":
-            return scanned(self._filtered_text(selection), [at(n) for n in range(len(selection[0]))], task, expected)
-        # Spark reads with one schema, and retypes partition values. So each kind of file is read apart.
-        alike = defaultdict(list)
+        # Spark reads with one schema. So each kind of file is read apart, as are files with other conditions.
+        alike: dict[object, list[files.File]] = defaultdict(list)
         for file in self._dataset.files:
             names = _names(self.headers[file.header], selection[file.header])
-            alike[file.header, tuple(file.partition.get(name or "") for name in names)].append(file)
-        scans = (self._scan(each, selection, task, expected if len(alike) == 1 else ()) for each in alike.values())
+            kind = None if self._kind == "csv" else (file.header, *(file.partition.get(name or "") for name in names))
+            alike[kind, self._condition(file)].append(file)
+        scan = self._scan_text if self._kind == "csv" else self._scan
+        scans = (scan(each, selection, task, expected if len(alike) == 1 else ()) for each in alike.values())
         return reduce(lambda one, other: one.union(other), scans)
 
-    def _shares(self, selection: Selection) -> tuple[int, Callable[[Iterator[int]], Iterator[pa.RecordBatch]]]:
+    def _condition(self, file: files.File) -> str | None:
+        return self._listing.conditions.get(file.path, self._where)
+
+    def _shares(
+        self, group: Sequence[files.File], selection: Selection
+    ) -> tuple[int, Callable[[Iterator[int]], Iterator[pa.RecordBatch]]]:
         """How many tasks there are, and the function that reads the batches of some."""
-        shares = files.share_out(self._dataset, len(selection[0]), cores(self._spark))
+        shares = files.share_out(replace(self._dataset, files=group), len(selection[0]), cores(self._spark))
         read = partial(files.read, self._listing.filesystem, self._reader, self.headers, selection)
         return len(shares), lambda numbers: (batch for number in numbers for batch in read(shares[number]))
 
@@ -88,25 +94,31 @@ class PathSource:
         self, group: list[files.File], selection: Selection, task: Task[pa.RecordBatch], expected: Expected
     ) -> DataFrame:
         first, header, places = group[0], self.headers[group[0].header], selection[group[0].header]
-        stored = files.stored_columns(first, header, [*places, *self._mentioned(header).values()])
-        schema = StructType([StructField(name, _spark_type(datatype)) for name, datatype in stored.items()])
+        condition = self._condition(first)
+        stored = files.stored_columns(first, header, [*places, *_mentioned(header, condition).values()])
+        fields = [StructField(name, _spark_type(datatype)) for name, datatype in stored.items()]
+        # Unless it is told that they are text, Spark takes the folders R=01 and R=1 for one number.
+        partitions = [StructField(name, StringType()) for name in first.partition] if condition else []
         is_whole = self._whole and len(group) == len(self._dataset.files) and not first.partition
         frame = self._read(
             None if is_whole else [file.path for file in group],
-            schema if stored else NO_COLUMN,
-            with_partitions=bool(self._where and first.partition),
+            StructType([*fields, *partitions]) if fields or partitions else NO_COLUMN,
+            with_partitions=bool(partitions),
         )
         columns = {name: at(place) for place, name in enumerate(stored)}
         columns |= {name: sql.lit(value).cast("string") for name, value in first.partition.items()}
         chosen = [None if name is None else columns.get(name) for name in _names(header, places)]
-        return scanned(frame.where(self._where) if self._where else frame, chosen, task, expected)
+        return scanned(frame.where(condition) if condition else frame, chosen, task, expected)
 
-    def _filtered_text(self, selection: Selection) -> DataFrame:
-        """The selected columns of the rows that meet the condition, which sees missing values as null."""
-        mentioned, selected = [self._mentioned(header) for header in self.headers], len(selection[0])
+    def _scan_text(
+        self, group: list[files.File], selection: Selection, task: Task[pa.RecordBatch], expected: Expected
+    ) -> DataFrame:
+        """The condition sees missing values as null."""
+        condition = self._condition(group[0])
+        mentioned, selected = [_mentioned(header, condition) for header in self.headers], len(selection[0])
         names = list(dict.fromkeys(name for each in mentioned for name in each))
         count, read = self._shares(
-            [[*row, *map(each.get, names)] for row, each in zip(selection, mentioned, strict=True)]
+            group, [[*row, *map(each.get, names)] for row, each in zip(selection, mentioned, strict=True)]
         )
         columns = [f"_bnspark_{place}" for place in range(selected + len(names))]
         markers = [pa.array(self._markers.get(name, ["", *DEFAULT_MARKERS]), pa.string()) for name in names]
@@ -121,25 +133,26 @@ class PathSource:
         frame = self._spark.range(count, numPartitions=count).mapInArrow(
             shipped(rows, gives_entries=False), ", ".join(f"{c} string" for c in columns)
         )
-        return frame.toDF(*columns[:selected], *names).where(self._where or "true")
-
-    def _mentioned(self, header: Header) -> dict[str, int]:
-        """The places of the columns that the condition may use."""
-        condition = (self._where or "").casefold()
-        names = (name.casefold() for name, _ in header.columns)
-        return {name: place for place, name in enumerate(names) if name and name in condition}
+        frame = frame.toDF(*columns[:selected], *names).where(condition or "true")
+        return scanned(frame, [at(place) for place in range(selected)], task, expected)
 
     def _read(
         self, paths: Sequence[str] | None, schema: StructType | str | None = None, with_partitions: bool = False
     ) -> DataFrame:
-        # A file that is skipped would be cases lost without a word.
-        reader = self._spark.read.format(self._kind).options(ignoreCorruptFiles=False, ignoreMissingFiles=False)
+        reader = self._spark.read.format(self._kind).options(**STRICT_OPTIONS)
         reader = reader if schema is None else reader.schema(schema)
         if with_partitions:
             reader = reader.option("basePath", self._listing.uri(self._listing.root))
         else:
             reader = reader.option("recursiveFileLookup", True)
         return reader.load(self._whole if paths is None else [escaped(self._listing.uri(p)) for p in paths])
+
+
+def _mentioned(header: Header, condition: str | None) -> dict[str, int]:
+    """The places of the columns that the condition may use."""
+    text = (condition or "").casefold()
+    names = (name.casefold() for name, _ in header.columns)
+    return {name: place for place, name in enumerate(names) if name and name in text}
 
 
 def _names(header: Header, places: Sequence[int | None]) -> list[str | None]:

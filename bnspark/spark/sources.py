@@ -1,13 +1,18 @@
 """Choose how Spark gets at the cases that the user has named."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import reduce
+
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import AtomicType, StringType, StructField, StructType
 
+from bnspark.cases.files import partition_values
 from bnspark.cases.origin import Origin, TableFolderError, refuse_table_folders
-from bnspark.engine import Inventory
 from bnspark.errors import InputError
 from bnspark.spark.frames import FrameSource
-from bnspark.spark.listing import escaped, existence_test, inventory_of, listed_by_spark, pattern_of
+from bnspark.spark.inventory import inventory_of
+from bnspark.spark.listing import STRICT_OPTIONS, escaped, existence_test, listed_by_spark, pattern_of
 from bnspark.spark.paths import PathSource
 from bnspark.store import uris
 from bnspark.store.listing import Listing, listed
@@ -19,22 +24,20 @@ _CHOOSE_FILES = {"pathglobfilter", "modifiedbefore", "modifiedafter", "recursive
 
 def open_source(spark: SparkSession, cases: DataFrame | str | None, origin: Origin) -> FrameSource | PathSource:
     name = uris.shown(cases) if isinstance(cases, str) else origin.table or "the DataFrame"
-    inventory = None
     if isinstance(cases, str) and origin.format in (None, "parquet", "orc", "csv", "json"):
-        found = _files(spark, cases, origin)
-        if isinstance(found, PathSource):
-            return found
-        frame, inventory = found
-    elif origin.table:
-        frame = spark.read.options(**origin.read_options).table(origin.table)
-    elif cases is None or isinstance(cases, str):
-        frame = spark.read.options(**origin.read_options).load(cases, origin.format)
+        return _files(spark, cases, origin)
+    if origin.table:
+        frame = spark.read.options(**_options(origin)).table(origin.table)
+    elif cases is None:
+        frame = spark.read.options(**origin.read_options).load(format=origin.format)
+    elif isinstance(cases, str):
+        frame = spark.read.options(**_options(origin)).load(cases, origin.format)
     else:
         frame = cases
-    return FrameSource(frame.where(origin.where) if origin.where else frame, name, inventory)
+    return FrameSource(_filter(frame, origin.where), name, None)
 
 
-def _files(spark: SparkSession, given: str, origin: Origin) -> PathSource | tuple[DataFrame, Inventory | None]:
+def _files(spark: SparkSession, given: str, origin: Origin) -> FrameSource | PathSource:
     by_spark = listed_by_spark(spark, given)
     listing, pattern = by_spark or listed(given), pattern_of(given)
     try:
@@ -42,7 +45,7 @@ def _files(spark: SparkSession, given: str, origin: Origin) -> PathSource | tupl
     except TableFolderError as refusal:
         if not by_spark or refusal.folder != listing.root or listing.is_glob or pattern != given:
             raise
-        return _table(spark, given, origin, refusal), None
+        return FrameSource(_filter(_table(spark, given, origin, refusal), origin.where), uris.shown(given), None)
     kind = origin.format_of(listing.paths)
     if kind == "csv" and origin.read_options:
         raise InputError("--read-option does not apply to text files, which Spark does not parse. Use --separator.")
@@ -53,18 +56,19 @@ def _files(spark: SparkSession, given: str, origin: Origin) -> PathSource | tupl
             "Give Spark a connector for it, such as hadoop-aws, and keep credentials and options out of the URI."
         )
     if _CHOOSE_FILES & {key.lower() for key in origin.read_options}:  # Which files those leave is Spark's business.
-        return spark.read.options(**_options(kind, origin)).load(pattern, kind), None
+        frame = _frame(spark, listing, kind, origin, None if listing.dropped else pattern, is_complete=False)
+        return FrameSource(frame, uris.shown(given), None)
     inventory = inventory_of(spark, listing, pattern)
     chosen = listing.to_read(inventory, origin)
-    whole = pattern if len(chosen.paths) == len(listing.paths) else None
+    whole = pattern if len(chosen.paths) == len(listing.paths) and not listing.dropped else None
     if is_plain:
         return PathSource(spark, chosen, inventory, kind, origin, whole, is_for_spark=by_spark is not None)
-    return _frame(spark, chosen, kind, origin, whole), inventory
+    return FrameSource(_frame(spark, chosen, kind, origin, whole), uris.shown(given), inventory)
 
 
 def _table(spark: SparkSession, folder: str, origin: Origin, refusal: TableFolderError) -> DataFrame:
     try:
-        frame = spark.read.options(**origin.read_options).load(folder, refusal.kind)
+        frame = spark.read.options(**_options(origin)).load(folder, refusal.kind)
         frame.columns  # noqa: B018  # Connect looks for the connector only now.
     except Exception as error:
         if "DATA_SOURCE_NOT_FOUND" in str(error):
@@ -73,19 +77,36 @@ def _table(spark: SparkSession, folder: str, origin: Origin, refusal: TableFolde
     return frame
 
 
-def _frame(spark: SparkSession, listing: Listing, kind: str, origin: Origin, whole: str | None) -> DataFrame:
-    reader = spark.read.options(**_options(kind, origin))
-    if whole is None:
+def _frame(
+    spark: SparkSession, listing: Listing, kind: str, origin: Origin, whole: str | None, is_complete: bool = True
+) -> DataFrame:
+    """The rows that meet their file's condition. Unless it `is_complete`, the read options may leave files out."""
+
+    def spell(paths: Sequence[str]) -> str | list[str]:
+        return whole if whole and len(paths) == len(listing.paths) else [escaped(listing.uri(path)) for path in paths]
+
+    by_condition = defaultdict(list)
+    for path in listing.paths:
+        by_condition[listing.conditions.get(path, origin.where)].append(path)
+    reader = spark.read.options(**(_JSON_OPTIONS if kind == "json" else {"mergeSchema": "true"}) | _options(origin))
+    if whole is None or len(by_condition) > 1:
         reader = reader.option("basePath", listing.uri(listing.root))
-    paths = whole or [escaped(listing.uri(path)) for path in listing.paths]
-    frame = reader.load(paths, kind)
-    if len(frame.inputFiles()) < len(listing.paths):  # Spark has passed over subfolders.
-        frame = reader.option("recursiveFileLookup", True).load(paths, kind)
-    if kind == "json":  # Without a schema, the folder name=01 would give the number 1.
-        fields = (StructField(f.name, StringType()) if isinstance(f.dataType, AtomicType) else f for f in frame.schema)
-        frame = reader.schema(StructType(list(fields))).load(paths, kind)
-    return frame
+    frame = reader.load(spell(listing.paths), kind)
+    if is_complete and len(frame.inputFiles()) < len(listing.paths):  # Spark has passed over subfolders.
+        frame = reader.option("recursiveFileLookup", True).load(spell(listing.paths), kind)
+    # Without a schema, the folder name=01 would give the number 1.
+    partitions = {name for path in listing.paths for name in partition_values(listing.root, path)}
+    texts = {f.name for f in frame.schema if isinstance(f.dataType, AtomicType)} if kind == "json" else partitions
+    reader = reader.schema(
+        StructType([StructField(f.name, StringType()) if f.name in texts else f for f in frame.schema])
+    )
+    parts = (_filter(reader.load(spell(paths), kind), condition) for condition, paths in by_condition.items())
+    return reduce(lambda one, other: one.unionByName(other), parts)
 
 
-def _options(kind: str, origin: Origin) -> dict[str, str]:
-    return (_JSON_OPTIONS if kind == "json" else {"mergeSchema": "true"}) | dict(origin.read_options)
+def _filter(frame: DataFrame, condition: str | None) -> DataFrame:
+    return frame.where(condition) if condition else frame
+
+
+def _options(origin: Origin) -> dict[str, str]:
+    return STRICT_OPTIONS | dict(origin.read_options)

@@ -99,6 +99,10 @@ class Checkpoints:
         return f"{self._fingerprint}-{first:09d}.npz"
 
 
+def has_checkpoints(folder: str, fingerprint: str) -> bool:
+    return any(name.startswith(fingerprint) for name in uris.names_in(folder) or ())
+
+
 def clear_checkpoints(folder: str, keep: str | None) -> set[str]:
     """Delete the journals of all runs but one, and nothing else. Return those runs' fingerprints."""
     found = [ours for name in uris.names_in(folder) or () if (ours := _FILE.fullmatch(name)) and ours["run"] != keep]

@@ -1,23 +1,24 @@
-"""The files of cases at a location, and stamps that change when their content does."""
+"""The files of cases at a location."""
 
 import hashlib
+import logging
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import partial
 
 from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType
 
-from bnspark.cases.files import for_each_file, no_files
+from bnspark.cases.files import holds_rows, no_files
 from bnspark.cases.origin import Origin
-from bnspark.cases.readers import blaming
 from bnspark.engine import Inventory
-from bnspark.errors import InputError
+from bnspark.errors import InputError, counted
 from bnspark.store import uris
+from bnspark.store.commits import find_aliases, find_uncommitted, refuse_acid_table
+from bnspark.store.inventory import FileInventory
 
-_TAIL_BYTES = 1 << 16  # Where Parquet and ORC keep the sizes and statistics of all their parts.
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Listing:
     root: str  # the path given, up to its first wildcard
     paths: Sequence[str]
     is_glob: bool
+    dropped: frozenset[str] = frozenset()  # the names of files that are there, and no part of the table
+    conditions: Mapping[str, str] = field(default_factory=dict)  # by path: what replaces the user's condition
 
     def uri(self, path: str) -> str:
         return self.prefix + path
@@ -34,32 +37,44 @@ class Listing:
     def name(self, path: str) -> str:
         return recorded_name(self.uri(path))
 
-    def inventory(self, stamps: Sequence[str] | None = None) -> Inventory:
-        filesystem = self.filesystem
-        if stamps is None:
-            assert filesystem is not None
-            stamps = for_each_file(filesystem, partial(_stamp, filesystem), self.paths)
-        by_name = dict(zip(map(self.name, self.paths), stamps, strict=True))
-        return Inventory(self.name(self.root), by_name, self._lacks, self._extends)
+    def inventory(self) -> Inventory:
+        return FileInventory(self)
+
+    def committed(self) -> "Listing":
+        """With each file of the table once, and no other."""
+        refuse_acid_table(self.root, self.paths)
+        if self.filesystem is None:
+            return self
+        aliases = find_aliases(self.root, self.paths) if self.filesystem.type_name == "local" else set()
+        if uncommitted := find_uncommitted(self.filesystem, self.root, self.paths):
+            log.info("Passing over %s that the table's log leaves out.", counted(len(uncommitted), "file"))
+        dropped = aliases | uncommitted
+        if len(dropped) == len(self.paths):
+            raise InputError(
+                f"the log of the table leaves out all these files, such as {self.name(self.paths[0])}. "
+                "Wait for their job to commit them or, to read them anyway, copy them to a folder of their own."
+            )
+        paths = [path for path in self.paths if path not in dropped]
+        return replace(self, paths=paths, dropped=frozenset(map(self.name, dropped)))
 
     def to_read(self, inventory: Inventory, origin: Origin) -> "Listing":
-        """Without the files that a model has taken in already."""
+        """Without what a model has taken in already."""
         if origin.unread is None:
             return self
-        unread = origin.unread(inventory)
-        return replace(self, paths=[path for path in self.paths if self.name(path) in unread])
+        paths, kind = {self.name(path): path for path in self.paths}, origin.format_of(self.paths)
 
-    def _lacks(self, name: str) -> bool:
-        """Whether a file under the root that was not listed is gone, and not just left out by a wildcard."""
-        if not self.is_glob or self.filesystem is None:
-            return not self.is_glob
-        return bool(self.filesystem.get_file_info(name.removeprefix(self.name(""))).type == FileType.NotFound)
+        def holds_cases(name: str) -> bool:
+            if self.filesystem is None or kind == "json":
+                return inventory.statuses[name].size > 0
+            return holds_rows(self.filesystem, origin.reader(kind), paths[name])
 
-    def _extends(self, name: str, stamp: str) -> bool:
-        size, path = stamp.partition("-")[0], name.removeprefix(self.name(""))
-        if self.filesystem is None or not size.isdecimal() or self.filesystem.get_file_info(path).size < int(size):
-            return False
-        return int(size) > 0 and _content(self.filesystem, path, int(size)) == content_of(stamp)
+        unread = origin.unread(inventory, holds_cases)
+        conditions = {paths[name]: condition for name, condition in unread.items() if condition}
+        return replace(self, paths=sorted(paths[name] for name in unread), conditions=conditions)
+
+    def rules_out(self, name: str) -> bool:
+        """Whether a file that is not listed would be, if the table still had it."""
+        return name in self.dropped or (not self.is_glob and name.startswith(f"{self.name(self.root)}/"))
 
 
 def recorded_name(uri: str) -> str:
@@ -83,34 +98,11 @@ def listed(location: str) -> Listing:
         raise InputError(f"{uris.shown(location)} cannot be reached: {error}") from None
     if not paths:
         raise no_files(uris.shown(location), exists=bool(found))
-    return Listing(filesystem, prefix, root, paths, is_glob)
-
-
-def content_of(stamp: str) -> str:
-    """The part of a stamp that stays when a file is copied."""
-    return stamp.partition("@")[0]
+    return Listing(filesystem, prefix, root, paths, is_glob).committed()
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
-
-
-def identity_of(inventory: Inventory | None, origin: Origin) -> Mapping[str, str] | None:
-    """What is the same whenever the cases are; None where nothing is. A condition may depend on the day."""
-    return None if inventory is None or origin.where else inventory.stamps
-
-
-def _stamp(filesystem: FileSystem, path: str) -> str:
-    """The size and the last bytes; and the time of writing, unless those bytes are all."""
-    with blaming(path, "cases"):
-        info = filesystem.get_file_info(path)
-        return _content(filesystem, path, info.size) + (f"@{info.mtime_ns}" if info.size > _TAIL_BYTES else "")
-
-
-def _content(filesystem: FileSystem, path: str, size: int) -> str:
-    with filesystem.open_input_file(path) as file:
-        tail = file.read_at(min(size, _TAIL_BYTES), max(0, size - _TAIL_BYTES)) if size else b""
-    return f"{size}-{hashlib.sha256(tail).hexdigest()[:24]}"
 
 
 def _alternatives(glob: str) -> list[str]:

@@ -80,6 +80,7 @@ def test_an_experts_table_is_worth_the_cases_given_once():
         ({}, flips(1, 1), {}, "--batch-id"),
         ({}, table("X", "edge"), {"batch_id": 1}, '(?s)"edge".*new state'),
         ({}, flips(1, 1), {"batch_id": 1, "fade": 2}, "--fade"),
+        ({}, flips(1, 1), {"fade": 0.5}, "one period.*--batch-id"),
     ],
 )
 def test_what_cannot_be_updated_is_refused(fitted, cases, options, message):
@@ -134,8 +135,8 @@ class TestGrowingTable:
     WAY = {"engine": "local"}  # noqa: RUF012
 
     def test_only_new_files_are_read(self, update, tmp_path):
-        write(tmp_path / "table" / "day=2" / "part.parquet", flips(3, 2))
-        assert (counts(result := update()), result.run["cases"]) == ([[6, 4]], 5)
+        write(tmp_path / "table" / "day=2" / "part.parquet", flips(4, 1))
+        assert (counts(result := update()), result.run["cases"]) == ([[7, 3]], 5)
         before = (tmp_path / "model" / "model.json").read_bytes()
         write(tmp_path / "table" / "day=3" / "empty.parquet", flips(0, 0))
         assert update().run["unchanged"]
@@ -149,7 +150,7 @@ class TestGrowingTable:
         shutil.rmtree(tmp_path / "table" / "day=1")
         os.utime(tmp_path / "table" / "day=2" / "part.parquet", (0, 0))
         write(tmp_path / "table" / "day=3" / "part.parquet", flips(0, 1))
-        assert counts(update()) == [[4, 3]]
+        assert counts(update(expired=True)) == [[4, 3]]
         write((tmp_path / "table").rename(tmp_path / "moved") / "day=4" / "part.parquet", flips(5, 0))
         assert counts(update("moved")) == [[9, 3]]
 
@@ -171,13 +172,18 @@ class TestGrowingTable:
             result = update(batch_id="day 2")
         assert counts(result) == [[6, 2]]
 
+    def test_a_late_file_does_not_fade_the_model_again(self, update, tmp_path):
+        for heads in (1, 2):
+            write(tmp_path / "table" / "day=2" / f"{heads}.parquet", flips(heads, 0))
+            result = update(batch_id="day 2", fade=0.5)
+        assert counts(result) == [[1.5 + 1 + 2, 1]]
+
 
 @pytest.mark.parametrize(
     ("before", "after", "heads"),
     [
-        ("1=a 2=b 3=c", "2=b 3=c 10=d", 4),  # The oldest expires.
-        ("in/a=a b=b", "done/old-a=a b=b c=c", 3),  # One is archived.
-        ("a=a b=b", "a=a b=b c=a", 3),  # One happens to equal another.
+        ("1=a 2=b", "1=a 2=b 3=c", 3),
+        ("1=a 2=b 3=c", "2=b 3=c 4=de", "given way"),  # The oldest expires, which looks no different.
         ("1=a 2=b 3=c", "merged=ab 3=c", "given way"),
         ("d1/h0/p=a d1/h1/p=b d2/h0/p=c", "d1/h2/p=ab d2/h0/p=c", "given way"),
         ("01/1=a 01/2=b 02/1=c", "01=ab 02/1=c", "given way"),

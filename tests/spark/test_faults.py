@@ -44,6 +44,7 @@ class TestGrowingTable(_GrowingTable):
 
     WAY = {"scan": "spark"}  # noqa: RUF012
     test_rewritten_files_are_refused = test_a_batch_that_was_taken_in_does_not_hide_a_late_file = None
+    test_a_late_file_does_not_fade_the_model_again = None
 
 
 def test_a_resume_reads_the_scratch_and_not_the_cases(cases, undisturbed, tmp_path, monkeypatch):

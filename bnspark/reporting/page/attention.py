@@ -8,7 +8,8 @@ from bnspark.errors import counted, listing
 from bnspark.network import Network, Variable
 from bnspark.reporting import diagnoses
 from bnspark.reporting.page.heat import Weak
-from bnspark.reporting.summary import Remark, missing_shares, remarks
+from bnspark.reporting.page.missing import find_ceilings, find_missing_shares
+from bnspark.reporting.summary import Remark, remarks
 from bnspark.reporting.text import percent
 
 _OFTEN_MISSING = 0.3
@@ -51,12 +52,19 @@ def _pull_of_the_prior(network: Network, variable: Variable) -> float:
 
 
 def _of_missing_values(network: Network, diagnosis: Mapping[str, Any] | None) -> Iterator[Remark]:
-    shares, modelled = missing_shares(network, network.run), network.settings.get("indicators", {})
+    shares, modelled = find_missing_shares(network), network.settings.get("indicators", {})
     names = sorted((name for name in shares if 0 < shares[name] < 1), key=lambda name: -shares[name])
     if often := [f"{name} ({percent(shares[name])})" for name in names if shares[name] > _OFTEN_MISSING]:
         yield Remark(
             f"Often missing: {listing(often, 5)}",
             "Results for such a variable depend on why its values are missing.",
+            True,
+        )
+    ceilings = find_ceilings(network)
+    if unsure := [name for name in shares if shares[name] <= _OFTEN_MISSING < ceilings.get(name, 0)]:
+        yield Remark(
+            f"Perhaps often missing: {listing((f'{name} (up to {percent(ceilings[name])})' for name in unsure), 5)}",
+            "The model has no tally of the values missing from its earliest cases. Fit again on all the cases for one.",
             True,
         )
     found = diagnosis["variables"] if diagnosis else {}

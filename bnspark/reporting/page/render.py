@@ -14,8 +14,9 @@ from bnspark.reporting.page.attention import attention
 from bnspark.reporting.page.charts import convergence
 from bnspark.reporting.page.drawing import drawing
 from bnspark.reporting.page.heat import FEW_CASES, WIDE, heat_maps, weak_rows
-from bnspark.reporting.summary import missing_shares
+from bnspark.reporting.page.missing import find_missing_shares
 from bnspark.reporting.text import movement, percent
+from bnspark.store.intake import Intake
 from bnspark.version import VERSION
 
 MARK = '<meta name="generator" content="bnspark'
@@ -44,7 +45,8 @@ def page(
         graph=drawing(network),
         tables=heat_maps(network, _CELLS_OF_A_PAGE),
         weak=weak,
-        missing=missing_shares(network, run) if run else {},
+        missing=find_missing_shares(network) if run else {},
+        has_untallied=Intake.of(network).has_untallied,
         diagnosis=diagnosis,
         has_more=has_more,
         chart=convergence(run),
