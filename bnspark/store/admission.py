@@ -97,13 +97,15 @@ class Admission:
         rewritten = [name for name in rewritten if self._known[name].size != 0]
         gone = [name for name in gone if self._known[name].size != 0 and not matching.has_twin(name)]
         grown = matching.find_grown(rewritten)
-        is_replaced = is_alone and said.batch == "new" and (said.has_expired or not self._before.grows)
-        if not grown and (is_replaced or (not rewritten and said.has_expired)):
+        is_new_batch_alone = is_alone and said.batch == "new"
+        if said.has_expired and not grown and (is_new_batch_alone or not rewritten):
             return Stamp("")
         lost = [self._known[name] for name in (*rewritten, *gone)]
         inherited = reduce(or_, (each.taken | each.perhaps_taken for each in lost), 0)
         if self._bit and all(each.taken for each in lost) and not inherited & (self._bit | self._varying):
             return Stamp("", perhaps_taken=inherited)
+        if is_new_batch_alone and not (grown or self._before.grows):  # A folder that holds one batch at a time.
+            return Stamp("")
         if grown:
             raise _ambiguous("these files have grown since they were taken in", grown, "")
         if rewritten:

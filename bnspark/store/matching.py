@@ -65,7 +65,8 @@ class Matching:
         unlisted = [name for name in left if name not in self._stamps and _is_under(name, self._roots)]
         elsewhere = self._roots - {self._inventory.root, self._known.root}
         gone = self._inventory.find_gone(unlisted) | {name for name in unlisted if _is_under(name, elsewhere)}
-        return sorted(name for name in left if name in self._stamps), sorted(gone)
+        gone.update(name for name in left if name in self.same)  # Another known file has been renamed over it.
+        return sorted(name for name in left if name in self._stamps and name not in gone), sorted(gone)
 
     def find_grown(self, rewritten: Collection[str]) -> list[str]:
         """Those that start with what they held."""

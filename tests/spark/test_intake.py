@@ -72,7 +72,7 @@ def test_a_file_that_is_rewritten_gives_only_rows_that_no_earlier_condition_met(
     put(tmp_path / "all.parquet", day=[1, 2, 2])
     assert total(bnspark.update(model, tmp_path, where="day = 2")) == 3
     with pytest.raises(bnspark.InputError, match="both this --where and an earlier one"):
-        bnspark.update(model, tmp_path, where="day <= 2")
+        bnspark.update(model, tmp_path, where="day <= 2", batch_id=2)
 
 
 def test_a_condition_on_the_clock_cannot_be_repeated(tmp_path):

@@ -114,6 +114,11 @@ def test_a_rotated_file_counts_once_and_its_successor_is_new(root):
     (root / "current.csv").rename(root / "1.csv")
     put(root / "current.csv", 0, 2)
     assert counts(update(model, root)) == counts(update(model, root, batch_id=1)) == [1, 2]
+    model = update(model, root)
+    (root / "current.csv").rename(root / "1.csv")
+    put(root / "current.csv", 4)
+    assert "given way" in refusal(model, root)
+    assert counts(update(model, root, expired=True)) == [5, 2]
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
