@@ -95,7 +95,7 @@ def _written(models: Sequence[Network], cases: Any, options: PredictOptions) -> 
     if hasattr(type(cases), "iloc"):
         cases = whole_table(table_in_memory(cases), imputed=list(origin.wanted) if options.impute else [])
     with Folder(out, "predict", options.overwrite) as folder, engine_for(cases, origin, options.for_fit()) as engine:
-        if folder.holds_any(engine.inventory.stamps if engine.inventory else engine.behind):
+        if folder.holds_any(engine.inventory.statuses if engine.inventory else engine.behind):
             raise _among_the_cases(out)
         asked = prediction_for(models, engine.headers, options)
         columns, selection = whole_rows(engine.headers)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import FileSystem
 
+from bnspark.cases import times
 from bnspark.cases.batches import batch_rows
 from bnspark.cases.columns import kind_of
 from bnspark.cases.watched import Watched
@@ -41,12 +42,14 @@ class Parquet:
     def footer(self, filesystem: FileSystem, path: str) -> Footer:
         with self._opened(filesystem, path, []) as file:
             footer = file.metadata
-            return Footer(_with_instants(file), [footer.row_group(i).num_rows for i in range(footer.num_row_groups)])
+            group_rows = [footer.row_group(i).num_rows for i in range(footer.num_row_groups)]
+            return Footer(times.parquet_schema(file), group_rows)
 
     def read(self, filesystem: FileSystem, path: str, groups: list[int], columns: Columns) -> Iterator[pa.RecordBatch]:
         """Text stays in the dictionaries that it is stored in."""
         with self._opened(filesystem, path, [name for name in columns if kind_of(columns[name]) == "text"]) as file:
-            yield from file.iter_batches(batch_rows(len(columns)), groups, list(columns), use_threads=False)
+            batches = file.iter_batches(batch_rows(len(columns)), groups, list(columns), use_threads=False)
+            yield from map(times.from_parquet(file), batches)
 
     @contextmanager
     def _opened(self, filesystem: FileSystem, path: str, texts: list[str]) -> Iterator[Any]:
@@ -60,24 +63,18 @@ class Parquet:
             )
 
 
-def _with_instants(file: pq.ParquetFile) -> pa.Schema:
-    """Spark's usual timestamps, of type INT96, are instants, but pyarrow gives them no zone."""
-    schema = file.schema_arrow
-    if pa.timestamp("us") not in schema.types:
-        return schema
-    old = {column.path for column in file.schema if column.physical_type == "INT96"}
-    return pa.schema(each.with_type(pa.timestamp("us", "UTC")) if each.name in old else each for each in schema)
-
-
 class Orc:
     def footer(self, filesystem: FileSystem, path: str) -> Footer:
         with self._opened(filesystem, path) as file:
-            return Footer(file.schema, [-(-file.nrows // file.nstripes) for _ in range(file.nstripes)])
+            return Footer(
+                times.orc_schema(file.schema), [-(-file.nrows // file.nstripes) for _ in range(file.nstripes)]
+            )
 
     def read(self, filesystem: FileSystem, path: str, groups: list[int], columns: Columns) -> Iterator[pa.RecordBatch]:
         with self._opened(filesystem, path) as file:
             for stripe in groups:
-                yield from pa.table(file.read_stripe(stripe, list(columns))).to_batches(batch_rows(len(columns)))
+                batch = times.from_orc(file.read_stripe(stripe, list(columns)), file.writer)
+                yield from pa.table(batch).to_batches(batch_rows(len(columns)))
 
     @contextmanager
     def _opened(self, filesystem: FileSystem, path: str) -> Iterator[Any]:

@@ -16,6 +16,7 @@ from pyspark.sql.types import DataType, StringType, StructField, StructType
 from bnspark.cases import files
 from bnspark.cases.origin import Origin
 from bnspark.cases.readers import Footer
+from bnspark.cases.times import selects_timestamps
 from bnspark.cases.values import DEFAULT_MARKERS
 from bnspark.engine import Expected, Header, Inventory, Selection, Task
 from bnspark.errors import InputError
@@ -65,6 +66,8 @@ class PathSource:
 
     def arrow_entries(self, selection: Selection, task: Task[pa.RecordBatch]) -> DataFrame:
         """Each task decodes its own files or row groups."""
+        if self._kind == "orc" and self.is_for_spark and selects_timestamps(self.headers, selection):
+            return self.entries(selection, task, ())  # pyarrow reads only those of the years 1678 to 2261.
         count, read = self._shares(self._dataset.files, selection)
         return numbered(self._spark, count, lambda numbers: task(read(numbers)))
 
@@ -164,6 +167,6 @@ def _spark_type(datatype: pa.DataType) -> DataType:
     for name in ("binary", "string"):
         plain = pa.type_for_alias(name) if str(plain) in (f"large_{name}", f"{name}_view") else plain
     try:
-        return from_arrow_type(_WIDER.get(plain, plain))
+        return from_arrow_type(_WIDER.get(plain, plain), prefer_timestamp_ntz=True)
     except TypeError:  # Spark objects, naming the file, if the column is really read.
         return from_arrow_type(pa.binary())

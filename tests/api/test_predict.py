@@ -174,6 +174,12 @@ class TestFiles:
         with pytest.raises(bnspark.InputError, match="--overwrite"):
             bnspark.predict(PAIR, tmp_path / "cases", **options)
 
+    def test_columns_without_a_name_pass_through(self, tmp_path):
+        (cases := tmp_path / "cases.csv").write_text("A,B,,\n1,x,,\n2,y,,note\n")
+        bnspark.predict(PAIR, cases, target="C", out=tmp_path / "out", **self.WAY)
+        found = pq.read_table(tmp_path / "out")
+        assert (found.num_columns, found[3][1].as_py(), found["C_prediction"][1].as_py()) == (6, "note", "true")
+
     def test_a_failure_keeps_the_last_output_and_the_cases_are_never_replaced(self, tmp_path):
         (cases := tmp_path / "cases.csv").write_text("A;B\n01;x\n")
         options = {"target": "C", "out": tmp_path / "out", "overwrite": True, **self.WAY}
