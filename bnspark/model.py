@@ -1,17 +1,17 @@
 """What users hold: a model, and the result of the run that made it."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
 from math import exp
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from bnspark import formats
 from bnspark.analysis import independence
 from bnspark.errors import InputError, listing, quoted
-from bnspark.network import Floats, Network
+from bnspark.network import Floats, Network, Variable
 from bnspark.reporting import text
 from bnspark.reporting.summary import summary
 from bnspark.store import uris
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Given = Mapping[str, Any] | None
-Names = str | Collection[str]
+Name = str | int  # A number stands for its text, as the label of a column does.
+Names = Name | Collection[Name]
+Given = Mapping[Any, Any] | None  # Values by name. A row of pandas will do too.
 
 _queries = cache(partial(import_module, "bnspark.analysis.queries"))  # It loads numba.
 
@@ -36,51 +37,48 @@ class Model(Network):
             return network
         return cls(network.variables, network.name, network.settings, network.run, network.intake)
 
-    def table(self, name: str) -> Floats:
+    def table(self, name: Name) -> Floats:
         """A variable's table: a row for each combination of parent states, the last parent changing fastest."""
         table = self[name].table
         if table is None:
-            raise InputError(f"{quoted(name)} has no table. Fit the network first.")
+            raise InputError(f"{quoted(str(name))} has no table. Fit the network first.")
         return table
 
-    def probability(self, name: str, state: str, given: Mapping[str, str] | None = None) -> float:
+    def probability(self, name: Name, state: object, given: Given = None) -> float:
         """One entry of a table, by names: `given` holds the state of each parent."""
-        variable, states = self[name], {**(given or {}), name: state}
-        if set(given or {}) != set(variable.parents):
+        variable, parents = self[name], self._by_name(given)
+        if set(parents) != set(variable.parents):
             raise InputError(
-                f"give the state of each parent of {quoted(name)}, and no other: {listing(variable.parents)}"
+                f"give the state of each parent of {quoted(variable.name)}, and no other: {listing(variable.parents)}"
             )
-        cell = 0
-        for member in self.family(variable):
-            if states[member.name] not in member.states:
-                raise InputError(f"the states of {quoted(member.name)} are {listing(member.states)}.")
-            cell = cell * len(member.states) + member.states.index(states[member.name])
-        return float(self.table(name).flat[cell])
+        values = parents | {variable.name: state}
+        codes = [self._code(member, values[member.name]) for member in self.family(variable)]
+        return float(self.table(name).reshape(self.axes(variable))[tuple(codes)])
 
-    def query(self, target: str | Sequence[str] | None = None, given: Given = None, joint: bool = False) -> Any:
+    def query(self, target: Names | None = None, given: Given = None, joint: bool = False) -> Any:
         """The posterior of one variable, by state; or of several, by variable; without a target, of all not given.
 
         With `joint`, it is one posterior, by tuples of states. `bnspark.query` can also sample.
         """
-        given = given or {}
-        if isinstance(target, str):
-            return self.asker.posteriors((target,), given)[0][target]
-        names = [name for name in self.names if name not in given] if target is None else list(target)
-        return self.asker.joint(names, given)[0] if joint else self.asker.posteriors(names, given)[0]
+        evidence = self._by_name(given)
+        names = [name for name in self.names if name not in evidence] if target is None else self._names(target)
+        if target is not None and not _is_several(target):
+            return self.asker.posteriors(names, evidence)[0][names[0]]
+        return self.asker.joint(names, evidence)[0] if joint else self.asker.posteriors(names, evidence)[0]
 
     def evidence_probability(self, given: Given) -> float:
-        return exp(self.asker.log_probability(given or {}))
+        return exp(self.asker.log_probability(self._by_name(given)))
 
     def most_probable(self, given: Given = None) -> dict[str, str]:
         """The states of all other variables that are most probable together."""
-        return self.asker.most_probable(given or {})[0]
+        return self.asker.most_probable(self._by_name(given))[0]
 
-    def markov_blanket(self, name: str) -> list[str]:
-        return independence.markov_blanket(self, name)
+    def markov_blanket(self, name: Name) -> list[str]:
+        return independence.markov_blanket(self, self[name].name)
 
     def are_independent(self, these: Names, those: Names, given: Names = ()) -> bool:
         """Whether the graph d-separates two variables, or two sets of them."""
-        return independence.are_independent(self, *([n] if isinstance(n, str) else n for n in (these, those, given)))
+        return independence.are_independent(self, self._names(these), self._names(those), self._names(given))
 
     @property
     def asker(self) -> "Asker":
@@ -92,6 +90,20 @@ class Model(Network):
         if self.settings.get("indicators") and not uris.shown(path).lower().endswith((".json", ".json.gz")):
             log.warning("In this format an indicator is an ordinary variable, and no range is kept. JSON keeps both.")
 
+    def _names(self, names: Names) -> list[str]:
+        return [self[name].name for name in (names if _is_several(names) else [names])]
+
+    def _by_name(self, given: Given) -> dict[str, Any]:
+        return {} if given is None else {str(name): value for name, value in given.items()}
+
+    def _code(self, variable: Variable, value: object) -> int:
+        if isinstance(value, str) and value in variable.states:
+            return variable.states.index(value)
+        code: int = _queries().read_value(self, variable.name, value)
+        if code < 0:
+            raise InputError(f"the states of {quoted(variable.name)} are {listing(variable.states)}.")
+        return code
+
     def __str__(self) -> str:
         return text.tables(self, self.names)
 
@@ -102,6 +114,10 @@ class Model(Network):
         from bnspark.reporting.page.render import excerpt
 
         return excerpt(self)
+
+
+def _is_several(names: Names) -> TypeGuard[Collection[Name]]:
+    return not isinstance(names, str) and isinstance(names, Iterable)
 
 
 @dataclass(frozen=True, repr=False)

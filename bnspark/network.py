@@ -1,7 +1,7 @@
 """A discrete Bayesian network as plain, checked data."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -105,7 +105,9 @@ class Network:
     def __len__(self) -> int:
         return len(self.variables)
 
-    def __getitem__(self, name: str) -> Variable:
+    def __getitem__(self, name: Hashable) -> Variable:
+        """A name may be given as the label of its column, such as a number."""
+        name = str(name)
         if name not in self.index:
             raise InputError(f"the network has no variable {quoted(name)}.{suggestion(name, self.names)}")
         return self.variables[self.index[name]]

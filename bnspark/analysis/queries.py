@@ -148,18 +148,21 @@ class Asker:
         for name, value in given.items():
             place = self._index.get(name)
             code = None if place is None or type(value) is not str else self._code_of[place].get(value)
-            codes[place, 0] = self._read(name, value) if code is None else code
+            codes[place, 0] = read_value(self._network, name, value) if code is None else code
         return codes
 
-    def _read(self, name: str, value: Any) -> int:
-        """A value as a cell of the cases would be read."""
-        vocabulary = Vocabulary.of(variable := self._network[name], self._network.settings)
-        text = "" if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value)
-        if variable.bounds and (code := bins_of(vocabulary.numbers(pa.array([text])), variable.bounds)[0]) != OUTSIDE:
-            return int(code)
-        if (code := vocabulary.code(text)) == UNKNOWN:
-            raise InputError(f"{quoted(text)} is not a state of {quoted(name)}, which has {listing(variable.states)}.")
+
+def read_value(network: Network, name: str, value: Any) -> int:
+    """The code of a value, as a cell of the cases would be read."""
+    variable = network[name]
+    vocabulary = Vocabulary.of(variable, network.settings)
+    value = value.as_py() if isinstance(value, pa.Scalar) else value
+    text = "" if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value)
+    if variable.bounds and (code := bins_of(vocabulary.numbers(pa.array([text])), variable.bounds)[0]) != OUTSIDE:
         return int(code)
+    if (code := vocabulary.code(text)) == UNKNOWN:
+        raise InputError(f"{quoted(text)} is not a state of {quoted(name)}, which has {listing(variable.states)}.")
+    return int(code)
 
 
 def _impossible(given: Given) -> InputError:

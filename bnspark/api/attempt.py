@@ -33,6 +33,7 @@ from bnspark.store.output import Output
 from bnspark.store.record import Stopwatch, versions
 from bnspark.store.scratch import Scratch
 from bnspark.store.stamps import Stamper
+from bnspark.version import VERSION
 
 log = logging.getLogger(__name__)
 
@@ -150,7 +151,6 @@ class Attempt(ExitStack):
         self._check_drift(before, fitted.network)
         run = self.output.record | describe(fitted, evidence, self._replayed) | more
         run |= {
-            "empty_cases": evidence.findings.empty_cases,
             "path": self.engine.path,
             "input": uris.shown(file_of(self._cases) or options.table or options.format or type(self._cases).__name__),
             "fingerprint": self._fingerprint,
@@ -189,8 +189,9 @@ class Attempt(ExitStack):
         model = self.output.model_of(self._fingerprint)
         if model is None or model.run["status"] != "converged":
             return None
-        if self._options.overwrite and any(model.run["settings"][way] != getattr(self._options, way) for way in _WAYS):
-            self.output.model = replace(model, run={**model.run, "fingerprint": None})  # Asked for by another way.
+        is_another_way = any(model.run["settings"][way] != getattr(self._options, way) for way in _WAYS)
+        if self._options.overwrite and (is_another_way or model.run["versions"]["bnspark"] != VERSION):
+            self.output.model = replace(model, run={**model.run, "fingerprint": None})
             return None
         if self._options.min_cases and "empty_cases" not in model.run:  # Only reading the cases again can tell.
             return None

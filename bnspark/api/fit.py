@@ -7,7 +7,7 @@ from typing import Any
 from bnspark.api.attempt import Attempt
 from bnspark.api.choices import prior_of, strategy_of
 from bnspark.api.load import ModelLike, file_of, load
-from bnspark.api.options import FitOptions, checked, flag
+from bnspark.api.options import PRIOR_OPTIONS, FitOptions, checked, flag
 from bnspark.api.preview import preview
 from bnspark.api.refits import by_size, compare_sizes
 from bnspark.api.settings import Settings, settle
@@ -21,8 +21,6 @@ from bnspark.store.conditions import EVERY_ROW, normalise
 from bnspark.store.intake import Intake
 
 log = logging.getLogger(__name__)
-
-_PRIOR_OPTIONS = ("virtual_count", "ess", "prior_strength")
 
 
 def fit(network: ModelLike, cases: Any = None, **options: Any) -> Result:
@@ -87,9 +85,7 @@ def _last_converged(model: Network | None) -> Network | None:
 
 def _check(network: Network, options: FitOptions, settings: Settings) -> None:
     """Refuse what can be refused before any case is read."""
-    priors = [flag(name) for name in _PRIOR_OPTIONS if getattr(options, name) is not None]
-    if len(priors) > 1:
-        raise InputError(f"{' and '.join(priors)} each set the virtual counts. Pass one of them.")
+    priors = [flag(name) for name in PRIOR_OPTIONS if getattr(options, name) is not None]
     if priors and settings.estimate == "ml":
         log.warning("%s has no effect under --estimate ml.", priors[0])
     for variable in (each for each in network if each.name not in settings.indicators.values()):

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from numbers import Number
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from bnspark.errors import InputError, suggestion
@@ -11,12 +13,23 @@ from bnspark.network import MAX_FRAGMENT_CELLS
 
 
 def _text(value: object) -> object:
-    return str(value).lower() if isinstance(value, bool) else str(value) if isinstance(value, int | float) else value
+    """Numbers and truth values stand for their text, those of NumPy too."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return str(value) if isinstance(value, Number) else value
 
 
 def _several(value: object) -> object:
     """One value stands for a list of one."""
-    return [value] if isinstance(value, str | int | float) else value
+    return [value] if isinstance(value, str | Number | np.bool_) else value
+
+
+def _row(value: object) -> object:
+    """A row of pandas or of Spark stands for a dict."""
+    for method in ("to_dict", "asDict"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    return value
 
 
 def _split(value: object) -> object:
@@ -31,6 +44,7 @@ Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], BeforeValidator(_several)]
 Numbers = Annotated[list[float], BeforeValidator(_split)]
 Arcs = Annotated[list[str | tuple[Text, Text]], BeforeValidator(_several)]
+Given = Annotated[Texts | dict[Text, Any], BeforeValidator(_row)]
 Place = Annotated[str, BeforeValidator(_path), Field(min_length=1)]
 
 
@@ -45,6 +59,8 @@ class Options(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, protected_namespaces=()
     )
 
+    unused: ClassVar[tuple[str, ...]] = ()  # Inherited options that mean nothing to the command. Help leaves them out.
+
     def for_fit(self) -> "FitOptions":
         """Those of these options that `fit` has too, with its defaults for the rest."""
         return FitOptions(**self.model_dump(include=set(FitOptions.model_fields), exclude_unset=True))
@@ -55,25 +71,25 @@ class CaseOptions(Options):
 
     table: str | None = _option(None, "A catalog table, in place of --cases.", "NAME")
     format: str | None = _option(None, "parquet, orc, csv, json or any Spark source. By default, by extension.", "F")
-    read_option: Texts | dict[str, Text] = _option([], "An option for Spark's reader.", "KEY=VALUE")
+    read_option: Texts | dict[Text, Text] = _option([], "An option for Spark's reader.", "KEY=VALUE")
     separator: str | None = _option(None, "Of text files. By default comma, semicolon, tab or space.", "CHARACTER")
     where: str | None = _option(None, "Keep the cases that meet a condition in Spark SQL.", "CONDITION")
-    hidden: Texts | dict[str, int | str | None] = _option(
+    hidden: Texts | dict[Text, int | str | None] = _option(
         [], "X has no column; K states, or the best of K..L.", "X[=K]"
     )
-    missing: Texts | dict[str, Texts] = _option([], "A missing-value marker, in place of the defaults.", "[X=]TEXT")
+    missing: Texts | dict[Text, Texts] = _option([], "A missing-value marker, in place of the defaults.", "[X=]TEXT")
     unknown: Literal["error", "missing"] = _option("error", "What a value that fits no state is.")
     absent: Literal["error", "missing"] = _option("error", "What a column that some files lack is.")
-    column: Texts | dict[str, Text] = _option([], "Read X from the column NAME.", "X=NAME")
-    map: Texts | dict[str, dict[Text, Text]] = _option([], "Read VALUE as STATE.", "X:VALUE=STATE")
+    column: Texts | dict[Text, Text] = _option([], "Read X from the column NAME.", "X=NAME")
+    map: Texts | dict[Text, dict[Text, Text]] = _option([], "Read VALUE as STATE.", "X:VALUE=STATE")
     engine: Literal["auto", "spark", "local"] = _option("auto", "auto: Spark, except for a table in memory.")
 
 
 class PassOptions(CaseOptions):
     """How cases are weighed and counted."""
 
-    frequency_weight: str | None = _option(None, "How many cases each row stands for.", "COLUMN")
-    sampling_weight: str | None = _option(None, "Survey weights, rescaled to the effective sample size.", "COLUMN")
+    frequency_weight: Text | None = _option(None, "How many cases each row stands for.", "COLUMN")
+    sampling_weight: Text | None = _option(None, "Survey weights, rescaled to the effective sample size.", "COLUMN")
     scan: Literal["auto", "spark", "arrow"] = _option("auto", "Who decodes the files: Spark, or pyarrow in its tasks.")
     iterate: Literal["auto", "spark", "driver"] = _option(
         "auto", "Where EM iterates: on the executors, or on the driver."
@@ -99,8 +115,8 @@ class LearningOptions(PassOptions):
 
 
 class BinOptions(Options):
-    bins: Texts | dict[str, int] = _option([], "Cut the numbers of X into K bins of equal frequency.", "X=K")
-    cuts: Texts | dict[str, list[float]] = _option([], "Cut the numbers of X at these points.", "X=c1,c2")
+    bins: Texts | dict[Text, int] = _option([], "Cut the numbers of X into K bins of equal frequency.", "X=K")
+    cuts: Texts | dict[Text, list[float]] = _option([], "Cut the numbers of X at these points.", "X=c1,c2")
 
 
 class EstimateOptions(BinOptions):
@@ -122,7 +138,7 @@ class FreshOptions(EstimateOptions, LearningOptions):
 
 class FitOptions(FreshOptions):
     init: Literal["auto", "uniform", "random", "network"] = _option("auto", "The first start.")
-    informative_missing: Texts | dict[str, Texts] = _option(
+    informative_missing: Texts | dict[Text, Texts] = _option(
         [], "Whether X is missing depends on X itself, or on the variables given.", "X[=P1:P2]"
     )
     textbook: bool = _option(False, "The formulas alone, as by hand.")
@@ -148,6 +164,8 @@ class VariableOptions(Options):
 
 
 class StructureOptions(VariableOptions, FreshOptions):
+    unused = ("hidden", "fixed", "learn", "prior_strength")
+
     score: Literal["bic", "aic", "bdeu", "k2"] = _option("bic", "What the search raises. --ess sets BDeu's prior.")
     method: Literal["order", "tree", "tan"] = _option("order", "Any graph, a Chow-Liu tree, or one under --target.")
     target: Text | None = _option(None, "The class of tree-augmented naive Bayes.", "X")
@@ -180,6 +198,8 @@ class EvaluateOptions(EstimateOptions, PassOptions):
 
 
 class DiagnoseOptions(VariableOptions, BinOptions, PassOptions):
+    unused = ("iterate", "seed")
+
     false_alarm_rate: float = _option(
         0.05, "The chance of finding any dependence where there is none.", "A", gt=0, lt=1
     )
@@ -189,12 +209,12 @@ class SensitivityOptions(EstimateOptions, PassOptions):
     withheld: str = _option(..., "The state that may be likelier to be missing.", "X=x")
     factor: Numbers = _option([2.0, 5.0], "How many times likelier than the other states.", "F1,F2")
     target: Text | None = _option(None, "Follow the posterior of Y. By default, of X.", "Y")
-    given: Texts | dict[str, Any] = _option([], "The evidence for that posterior.", "Z=z")
+    given: Given = _option([], "The evidence for that posterior.", "Z=z")
 
 
 class QueryOptions(Options):
     target: Texts = _option([], "Give the posterior of X. By default, of all that are not given.", "X")
-    given: Texts | dict[str, Any] = _option([], "The evidence.", "Y=y")
+    given: Given = _option([], "The evidence.", "Y=y")
     joint: bool = _option(False, "Also give the targets' joint posterior.")
     most_probable: bool = _option(False, "Give the most probable states of all other variables together.")
     independent_of: Texts = _option([], "Say whether the graph makes the targets independent of Y, given some.", "Y")
@@ -213,10 +233,14 @@ class SampleOptions(Options):
     engine: Literal["auto", "spark", "local"] = _option("auto", "auto: Spark if it is running.")
 
 
+PRIOR_OPTIONS = ("virtual_count", "ess", "prior_strength")
+
 Chosen = TypeVar("Chosen", bound=Options)
 
 
 def checked(kind: type[Chosen], given: Mapping[str, Any]) -> Chosen:
+    if len(priors := [flag(name) for name in PRIOR_OPTIONS if given.get(name) is not None]) > 1:
+        raise InputError(f"{' and '.join(priors)} each set the virtual counts. Pass one of them.")
     try:
         return kind.model_validate(dict(given))
     except ValidationError as error:

@@ -18,7 +18,7 @@ from bnspark.api.options import PredictOptions, checked
 from bnspark.api.reading import origin_of, reading_for
 from bnspark.api.settings import settle
 from bnspark.cases.values import Names
-from bnspark.cases.whole import distinct_names, whole_rows, whole_table
+from bnspark.cases.whole import distinct_names, whole_rows
 from bnspark.engine import Header, Tag
 from bnspark.errors import InputError, listing, quoted
 from bnspark.inference.layout import tables_of
@@ -93,6 +93,8 @@ def _written(models: Sequence[Network], cases: Any, options: PredictOptions) -> 
     network, settings, _ = settle(models[0], options.for_fit())
     origin = origin_of(network, settings, options.for_fit())
     if hasattr(type(cases), "iloc"):
+        from bnspark.local.frames import whole_table  # It imports pandas.
+
         cases = whole_table(table_in_memory(cases), imputed=list(origin.wanted) if options.impute else [])
     with Folder(out, "predict", options.overwrite) as folder, engine_for(cases, origin, options.for_fit()) as engine:
         if folder.holds_any(engine.inventory.statuses if engine.inventory else engine.behind):

@@ -19,7 +19,7 @@ def query(model: ModelLike, target: Any = (), **options: Any) -> dict[str, Any]:
 
     Without a target, the posteriors are those of all variables that are not given.
     """
-    chosen, network = checked(QueryOptions, {"target": target or [], **options}), load(model)
+    chosen, network = checked(QueryOptions, {"target": [] if target is None else target, **options}), load(model)
     kinds = [flag(name) for name in _KINDS if getattr(chosen, name)]
     if len(kinds) > 1 or (chosen.method == "gibbs" and kinds not in ([], ["--joint"])):
         raise InputError(f"{' and '.join([*kinds, '--method gibbs'][:2])} do not go together.")

@@ -22,7 +22,8 @@ def show(
     if compare is not None:
         return text.comparison(edits(load(model), load(compare)))
     network, other = load(model), None if beside is None else load(beside)
-    names = [variable] if isinstance(variable, str) else variable or network.names
+    names = [network[name].name for name in ([variable] if isinstance(variable, str | int) else variable)]
+    names = names or list(network.names)
     for name in names if other else ():
         own, theirs = ([(m.name, m.states) for m in each.family(each[name])] for each in (network, other or network))
         if own != theirs:

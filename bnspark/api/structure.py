@@ -82,7 +82,7 @@ def structure(cases: Any = None, **options: Any) -> Result:
 
 
 def _check(options: StructureOptions) -> None:
-    for name in (name for name in ("hidden", "fixed", "learn", "prior_strength") if getattr(options, name)):
+    for name in (name for name in options.unused if getattr(options, name)):
         raise InputError(f"{flag(name)} needs a known graph. Learn the graph first, and then fit it.")
     if (options.method == "tan") != (options.target is not None):
         raise InputError("--method tan and --target go together.")

@@ -2,13 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import count
-from typing import Any
 
 import pyarrow as pa
 
-from bnspark.cases.values import Names
 from bnspark.engine import Header, Selection
 from bnspark.errors import InputError, quoted
 
@@ -44,32 +41,6 @@ def distinct_names(names: Sequence[str]) -> list[str]:
         seen.add(name.casefold())
         distinct.append(chosen)
     return distinct
-
-
-def whole_table(frame: Any, imputed: Sequence[str]) -> pa.Table:
-    """A pandas DataFrame, with the levels of a named index first. `imputed` are the columns that will be filled."""
-    levels = (frame.index.get_level_values(number).to_series(frame.index) for number in range(frame.index.nlevels))
-    is_in_columns = all(level.equals(frame.get(level.name)) for level in levels)
-    frame = frame.reset_index(drop=is_in_columns or not any(frame.index.names), allow_duplicates=True)
-    names = [str(name) for name in frame.columns]
-    to_fill = Names(imputed)
-    arrays = []
-    for name, (_, series) in zip(names, frame.items(), strict=True):
-        # pandas calls an empty column float, whatever it is for.
-        is_untyped = to_fill.fitting(name) and series.dtype.kind == "f" and len(series) and series.isna().all()
-        arrays.append(pa.nulls(len(series)) if is_untyped else _convert(series))
-    return pa.table(arrays, names)
-
-
-def _convert(series: Any) -> pa.Array:
-    """Intervals, and objects that no one type holds, go by their text, as they do where they are read as states."""
-    if hasattr(series, "sparse"):
-        series = series.sparse.to_dense()
-    with suppress(pa.ArrowException, OverflowError, TypeError):
-        array = pa.array(series, from_pandas=True)
-        if "pandas.interval" not in str(array.type):
-            return array
-    return pa.array(series.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)
 
 
 def _common(name: str, one: pa.DataType, other: pa.DataType, place: str) -> pa.DataType:

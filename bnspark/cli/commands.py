@@ -201,7 +201,8 @@ def _learned(command: Callable[..., Any], options: dict[str, Any], as_json: bool
     _configure_jvm(options)
     result = command(**options)
     is_unfinished = result.status == "max_iterations"
-    advice = "\nRun the same command again to go on, or raise --max-iter." if is_unfinished else ""
+    can_go_on = is_unfinished and (result.run["sampling"] or {}).get("mixed", True)
+    advice = "\nRun the same command again to go on, or raise --max-iter." if can_go_on else ""
     _print(as_json, lambda: result.run, lambda: f"{result}{advice}")
     return _ITERATION_LIMIT if is_unfinished else 0
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -65,13 +66,12 @@ def _options(kind: type[Options]) -> Iterator[Callable[[Command], Command]]:
     for name, field in ((name, kind.model_fields[name]) for name in names if name in kind.model_fields):
         has_default = not field.is_required() and field.default not in (None, [], False)
         text = f"{field.description}" + (f" [default: {field.default}]" if has_default else "")
+        option = partial(click.option, flag(name), help=text, hidden=name in kind.unused)
         if field.annotation is bool:
-            yield click.option(flag(name), is_flag=True, default=None, help=text)
+            yield option(is_flag=True, default=None)
         else:
             choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-            yield click.option(
-                flag(name), metavar=field.title or "|".join(choices), multiple=field.default == [], help=text
-            )
+            yield option(metavar=field.title or "|".join(choices), multiple=field.default == [])
 
 
 def record_refusal(flags: dict[str, Any], message: str) -> None:

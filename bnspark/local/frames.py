@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from bnspark.cases.arrays import widened
 from bnspark.cases.bins import INFINITY, NUMBER
 from bnspark.cases.columns import kind_of
-from bnspark.cases.values import meaning
+from bnspark.cases.values import Names, meaning
 
 _FIRST_ROWS = 100
 _NUMBER_KINDS = set("biuf")  # NumPy's letters for truth values, integers and floats.
@@ -59,6 +59,21 @@ def to_arrow(series: Any) -> pa.Array | pa.ChunkedArray:
         return pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
         return _as_text(series)
+
+
+def whole_table(frame: Any, imputed: Sequence[str]) -> pa.Table:
+    """A pandas DataFrame, with the levels of a named index first. `imputed` are the columns that will be filled."""
+    levels = (frame.index.get_level_values(number).to_series(frame.index) for number in range(frame.index.nlevels))
+    is_in_columns = all(level.equals(frame.get(level.name)) for level in levels)
+    frame = frame.reset_index(drop=is_in_columns or not any(frame.index.names), allow_duplicates=True)
+    names = [str(name) for name in frame.columns]
+    to_fill = Names(imputed)
+    arrays = []
+    for name, (_, series) in zip(names, frame.items(), strict=True):
+        # pandas calls an empty column float, whatever it is for.
+        is_untyped = to_fill.fitting(name) and series.dtype.kind == "f" and len(series) and series.isna().all()
+        arrays.append(pa.nulls(len(series)) if is_untyped else to_arrow(series))
+    return pa.table(arrays, names)
 
 
 def with_fills(series: Any, rows: NDArray[np.intp], fills: pa.ChunkedArray) -> Any:

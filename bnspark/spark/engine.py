@@ -13,11 +13,11 @@ from pyspark.sql import functions as sql
 
 from bnspark.cases.origin import Origin
 from bnspark.engine import Expected, Reducer, Selection, Sums, Tag, Task, parcels, payloads, share_buckets
-from bnspark.errors import InputError, UnexpectedValueError, UnreadableError
+from bnspark.errors import InputError, UnexpectedValueError
 from bnspark.inference.merge import BUCKETS
 from bnspark.local.engine import LocalBlocks
 from bnspark.network import Floats
-from bnspark.spark.failures import translated
+from bnspark.spark.failures import is_reading_failure, translated
 from bnspark.spark.frames import FrameSource
 from bnspark.spark.keeping import Cached, Stored
 from bnspark.spark.paths import PathSource
@@ -100,8 +100,8 @@ class SparkEngine:
             assert isinstance(self._source, PathSource)
             try:
                 return self._kept.keep(self._source.arrow_entries(selection, task))
-            except UnreadableError:
-                if not self._may_fall_back:
+            except Exception as error:
+                if not (self._may_fall_back and is_reading_failure(error)):
                     raise
             log.info("An executor could not read the files with pyarrow, so Spark reads them.")
             self.path["scan"] = "spark"

@@ -8,13 +8,17 @@ from urllib.parse import unquote
 from pyspark.errors import AnalysisException
 
 from bnspark.cases.origin import connector_advice
-from bnspark.cases.readers import unreadable
-from bnspark.errors import InputError, RunError
+from bnspark.cases.readers import FetchError, unreadable
+from bnspark.errors import InputError, RunError, UnreadableError
 from bnspark.spark.shipping import UNFIT_EXECUTOR
 from bnspark.store import uris
 
 _SECRET_KEY = re.compile("secret|password|pwd|token|key|credential", re.IGNORECASE)
 _BAD_FILE = r"(?:error while reading file|Could not read footer for file:?|converted in file) (\S+?)\.?(?:\s|$)"
+# Spark words a failure of the network or the disk as it does a damaged file. Only the cause's class tells them apart.
+_PASSING = re.compile(
+    r"java\.net\.|InterruptedIOException|BlockMissingException|s3a\.AWS|SdkClientException|Input/output error"
+)
 _BAD_REQUEST = r"(?:\[CAST_INVALID_INPUT|\[INVALID_JSON_|Malformed records are detected|\[MALFORMED_RECORD)[^\n]*"
 _ADVICE = {
     "CAST_INVALID_INPUT": "Columns of text files are text in --where: write double(X) > 30.",
@@ -45,12 +49,19 @@ def translated(read_options: Mapping[str, str]) -> Iterator[None]:
         raise _explained(uris.redacted(text), isinstance(error, AnalysisException)) from None
 
 
+def is_reading_failure(error: Exception) -> bool:
+    """Whether pyarrow failed to read a file in a task. Spark gives a task's exception only as text."""
+    return isinstance(error, UnreadableError) or FetchError.__name__ in str(error)
+
+
 def _explained(text: str, is_request: bool) -> Exception:
+    if fetch := re.search(r"FetchError: (.+\n.*)", text):
+        return RunError(fetch[1])
     if own := re.search(r"bnspark\.errors\.\w+Error: (.+)|ImportError: (an executor .+)", text):
         return InputError(own[1] or own[2])
     if module := re.search(r"ModuleNotFoundError: No module named '(\w+)", text):
         return InputError(UNFIT_EXECUTOR.format(f"cannot import {module[1]}"))
-    if file := re.search(_BAD_FILE, text):
+    if (file := re.search(_BAD_FILE, text)) and not _PASSING.search(text):
         name = unquote(file[1])
         kind = "JSON Lines" if ".json" in name or ".ndjson" in name else "ORC" if ".orc" in name else "Parquet"
         causes = re.findall(r"Caused by: \S+: (.+)", text) or ["Spark could not decode it."]

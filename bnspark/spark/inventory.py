@@ -1,7 +1,6 @@
 """The statuses and digests of files, with the reading left to Spark's executors."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property, partial
 from urllib.parse import unquote
 
@@ -10,7 +9,7 @@ from pyarrow.fs import FileSystem
 from pyspark.sql import DataFrame, SparkSession
 
 from bnspark.engine import Inventory, Status, Tag, tallies
-from bnspark.errors import UnreadableError
+from bnspark.spark.failures import is_reading_failure
 from bnspark.spark.listing import STRICT_OPTIONS, escaped
 from bnspark.spark.session import cores, is_local
 from bnspark.spark.tasks import described, numbered, summed
@@ -39,8 +38,11 @@ class ClusterInventory(FileInventory):
 
     def _hash(self, blocks: Sequence[Block]) -> list[str]:
         if sum(block.stop - block.start for block in blocks) > DRIVER_BYTES:
-            with suppress(UnreadableError):  # The executors' pyarrow may lack the driver's credentials.
+            try:
                 return self._hash_in_tasks(blocks)
+            except Exception as error:  # The executors' pyarrow may lack the driver's credentials.
+                if not is_reading_failure(error):
+                    raise
         return super()._hash(blocks)
 
     def _hash_in_tasks(self, blocks: Sequence[Block]) -> list[str]:

@@ -23,6 +23,7 @@ NO_COLUMN = "_bnspark_none int"  # A schema given spares Spark the job that woul
 # A session may be set to skip a file that it cannot read, which would be cases lost without a word.
 STRICT_OPTIONS = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
 
+_SUMMARIES = ("_metadata", "_common_metadata")  # Spark lists these footers of Parquet, but reads no rows from them.
 _NO_CONNECTOR = re.compile("No FileSystem for scheme|Class \\S+ not found")
 
 
@@ -42,8 +43,11 @@ def listed_by_spark(spark: SparkSession, given: str) -> Listing | None:
         if _NO_CONNECTOR.search(str(error)):
             return None
         raise
+    if found is None:
+        raise no_files(given, exists=False)
+    found = [uri for uri in found if not posixpath.basename(uri).startswith(_SUMMARIES)]
     if not found:
-        raise no_files(given, exists=found is not None)
+        raise no_files(given, exists=True)
     written, filesystem = uris.prefix_of(found[0]), _filesystem(found[0])
     paths = sorted(unquote(uri[len(written) :]) for uri in found)
     fixed = given if pattern != given else uris.before_wildcard(given)

@@ -19,7 +19,7 @@ from bnspark.cases.readers import Footer
 from bnspark.cases.times import selects_timestamps
 from bnspark.cases.values import DEFAULT_MARKERS
 from bnspark.engine import Expected, Header, Inventory, Selection, Task
-from bnspark.errors import InputError
+from bnspark.errors import InputError, quoted
 from bnspark.spark.frames import arrow_columns, at, scanned
 from bnspark.spark.listing import NO_COLUMN, STRICT_OPTIONS, escaped
 from bnspark.spark.session import cores
@@ -99,6 +99,15 @@ class PathSource:
         first, header, places = group[0], self.headers[group[0].header], selection[group[0].header]
         condition = self._condition(first)
         stored = files.stored_columns(first, header, [*places, *_mentioned(header, condition).values()])
+        halves = [name for name, datatype in stored.items() if pa.types.is_float16(datatype)]
+        if halves and not condition:  # Spark has no such type, and would give the raw bytes.
+            count, read = self._shares(group, selection)
+            return numbered(self._spark, count, lambda numbers: task(read(numbers)))
+        if halves:
+            raise InputError(
+                f"--where needs Spark to read column {quoted(halves[0])} of {first.path}, and Spark has no 16-bit "
+                "floats. Write that column with 32 bits."
+            )
         fields = [StructField(name, _spark_type(datatype)) for name, datatype in stored.items()]
         # Unless it is told that they are text, Spark takes the folders R=01 and R=1 for one number.
         partitions = [StructField(name, StringType()) for name in first.partition] if condition else []
@@ -166,6 +175,8 @@ def _spark_type(datatype: pa.DataType) -> DataType:
     plain = datatype.value_type if pa.types.is_dictionary(datatype) else datatype
     for name in ("binary", "string"):
         plain = pa.type_for_alias(name) if str(plain) in (f"large_{name}", f"{name}_view") else plain
+    if pa.types.is_decimal(plain) and plain.bit_width < 128:
+        plain = pa.decimal128(plain.precision, plain.scale)
     try:
         return from_arrow_type(_WIDER.get(plain, plain), prefer_timestamp_ntz=True)
     except TypeError:  # Spark objects, naming the file, if the column is really read.

@@ -143,12 +143,15 @@ def test_old_files_are_not_counted_again_and_a_new_one_is_added(tmp_path, since)
         recipes.write_day(table, day)
     if since == "touched":
         (table / "day-2.csv").touch()
+        with pytest.raises(bnspark.InputError, match="--doubtful old"):  # Its stamp cannot tell that from an edit.
+            bnspark.update(folder, table, out=folder, engine="local")
+    said = {"doubtful": "old"} if since == "touched" else {}
     assert (table / "day-1.csv").stat().st_size < 64 * 1024 < (table / "day-2.csv").stat().st_size
-    assert bnspark.update(folder, table, out=folder, engine="local").run["unchanged"]
+    assert bnspark.update(folder, table, out=folder, engine="local", **said).run["unchanged"]
     assert_days(folder, *OLD_DAYS)
     recipes.write_day(table, 3)
-    for _ in range(2):
-        bnspark.update(folder, table, out=folder, engine="local")
+    for options in (said, {}):
+        bnspark.update(folder, table, out=folder, engine="local", **options)
         assert_days(folder, *OLD_DAYS, 3)
 
 
