@@ -168,7 +168,7 @@ class Matching:
         return expired | self._inventory.find_gone(names - expired - self._stamps.keys())
 
     def _is_equal(self, name: str, old: str) -> bool:
-        """Of files with one content. The end of a Parquet or ORC file holds the sizes and statistics of all its parts."""
+        """Of files with one content. A Parquet or ORC file ends in the sizes and statistics of all its parts."""
         stamp = self._known.stamps[old]
         has_same_footer = stamp.is_brief and stamp.size is not None and name.endswith((".parquet", ".orc"))
         return stamp.is_proof or has_same_footer or stamp.modified == self._stamps[name].modified

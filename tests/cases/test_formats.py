@@ -14,7 +14,7 @@ CLEAN = 'A,B b,note\n01,x,\n01,"y, z",plain\n2,x,"two\nlines"\n2,x,\n2,?,\n'
 SPELLINGS = {
     "clean.csv": CLEAN.encode(),
     "windows.CSV": b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode(),
-    "zipped.csv.gz": gzip.compress(CLEAN.encode()),
+    "zipped.csv.gz": gzip.compress(CLEAN.encode(), mtime=0),
     "semicolons.csv": b"Survey, 2024;;\n;;\n\nb B;a;note\nx;01;\ny, z;01;\n\nx;2;caf\xe9\nx;2;\n;2;\n\n",
     "tabs.tsv": b"A\tB b\n01\tx\n01\ty, z\n2\tx\n2\tx\n2\tNA",
     "padded.data": b'A , B b\n 01, x\n01,"y, z"\n   \n2 ,x \n2,x\n2, ?\n',
@@ -100,7 +100,7 @@ def test_one_column_may_have_a_space_in_its_name(fit, tmp_path):
         ("twice.csv", b"A,B b\n1,?\nA,B b\n2,?\n", "header"),
         ("summed.csv", b"A,B b,n\n1,x,2\nTotal,,2\n,,\n", "row of totals"),
         ("empty.csv", b"\n", "no cases"),
-        ("cut.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cannot be read as text"),
+        ("cut.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read as text"),
         *(
             ("uncertain.cas", b'A "B b"\n1 ' + finding + b"\n", '"B b" has the finding')
             for finding in (b"{x, y}", b"{x .8, y .2}", b"~{x}", b"[0, 10]", b"5+-2", b">3", b"#2")
