@@ -13,7 +13,7 @@ from bnspark.analysis.mixture import Member
 from bnspark.api.engines import engine_for
 from bnspark.api.load import ModelLike, file_of, is_graph, load
 from bnspark.api.members import log_priors, several
-from bnspark.api.options import EvaluateOptions, checked
+from bnspark.api.options import EvaluateOptions, checked, flag
 from bnspark.api.reading import origin_of, reading_for, with_states
 from bnspark.api.refits import by_size, compare_sizes, refit, without_learned_tables
 from bnspark.api.settings import settle
@@ -45,6 +45,8 @@ def evaluate(model: ModelLike | Sequence[ModelLike], cases: Any = None, **option
     priors, first = log_priors(chosen.model_prior, len(models)), next(iter(sized.values()), chosen.for_fit())
     if sized and (len(models) > 1 or chosen.folds or chosen.target):
         raise InputError("a range of sizes for --hidden takes one model, and neither --folds nor --target.")
+    if not chosen.folds:
+        _refuse_fitting_options(chosen, has_sizes=bool(sized))
     for network in models:
         if chosen.target is not None and network[chosen.target].name in settle(network, first)[1].hidden:
             raise InputError(f"the target {quoted(chosen.target)} is hidden, so there is no truth to compare with.")
@@ -62,6 +64,17 @@ def evaluate(model: ModelLike | Sequence[ModelLike], cases: Any = None, **option
     reason = _UNLIKE if not is_comparable else _TRAINED.format(names[trained.index(True)]) if any(trained) else None
     compared = _compare(found, priors, reason) | {"best_bic": _best(found, "bic") if is_comparable else None}
     return {"models": found, **compared, "convention": CONVENTION}
+
+
+def _refuse_fitting_options(options: EvaluateOptions, has_sizes: bool) -> None:
+    """Without folds, tables are scored as they are, and sizes at their maximum likelihood."""
+    unused = [name for name in ("virtual_count", "ess") if getattr(options, name) is not None]
+    if options.estimate != "smoothed" and not (has_sizes and options.estimate == "ml"):
+        unused.append("estimate")
+    if options.restarts is not None and not has_sizes:
+        unused.append("restarts")
+    if unused:
+        raise InputError(f"{flag(unused[0])} has no effect without --folds. Leave it out, or pass --folds K.")
 
 
 def _figures(engine: Engine, model: Network, options: EvaluateOptions) -> tuple[Any, Any]:

@@ -58,3 +58,9 @@ def test_help_lists_only_options_that_are_used(command, absent, capsys):
     words = set(capsys.readouterr().out.split())
     assert "--exclude" in words
     assert not words & set(absent.split())
+
+
+@pytest.mark.parametrize("option", [{"ess": 3}, {"virtual_count": 0}, {"estimate": "ml"}, {"restarts": 2}])
+def test_options_of_a_refit_are_refused_without_folds(option):
+    with pytest.raises(bnspark.InputError, match="no effect without --folds"):
+        bnspark.evaluate(bnspark.fit("[0][1|0]", CASES), CASES, **option)
