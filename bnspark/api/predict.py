@@ -91,7 +91,7 @@ def _written(models: Sequence[Network], cases: Any, options: PredictOptions) -> 
     if source and (uris.holds(source, out) or uris.holds(out, source)):
         raise _among_the_cases(out)
     network, settings, _ = settle(models[0], options.for_fit())
-    origin = origin_of(network, settings, options.for_fit())
+    origin = replace(origin_of(network, settings, options.for_fit()), passes_through=True)
     if hasattr(type(cases), "iloc"):
         from bnspark.local.frames import whole_table  # It imports pandas.
 

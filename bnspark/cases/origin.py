@@ -36,6 +36,7 @@ class Origin:
     read_options: Mapping[str, str] = field(default_factory=dict)
     where: str | None = None
     unread: Choice | None = None
+    passes_through: bool = False  # whether the columns that are not wanted are read too
 
     @property
     def is_plain_files(self) -> bool:
@@ -57,7 +58,7 @@ class Origin:
         if kind == "csv":
             from bnspark.cases.delimited import Delimited
 
-            return Delimited(self.separator, list(self.wanted))
+            return Delimited(self.separator, list(self.wanted), self.passes_through)
         return Orc() if kind == "orc" else Parquet()
 
 

@@ -177,3 +177,13 @@ def test_infinity_falls_in_the_outer_bins(saved):
     assert fit("[X]", saved("X\n1\n3\ninf\n"), cuts="X=2", missing="inf").run["missing"] == {"X": 1}
     french = network({"name": "X", "states": ["inf", "sup"]})
     assert counts(fit(french, saved("X\n1\n3\ninf\n"), cuts="X=2"), "X") == {"inf": 2, "sup": 1}
+
+
+def test_columns_of_one_name_pass_through_apart(saved, tmp_path):
+    path = saved("note,A,note,B\nfirst,a,second,x\n")
+    model = fit("[A][B|A]", path)
+    bnspark.predict(model, path, target="B", out=tmp_path / "out", engine="local")
+    found = pq.read_table(tmp_path / "out", columns=["note", "note_2"])
+    assert found.to_pylist() == [{"note": "first", "note_2": "second"}]
+    with pytest.raises(bnspark.InputError, match="more than one column"):
+        bnspark.predict(model, saved("A,A,B\na,a,x\n"), target="B", out=tmp_path / "other", engine="local")

@@ -16,6 +16,7 @@ from bnspark.cases.delimited.streams import NETICA, opened
 from bnspark.cases.delimited.weights import weight_column
 from bnspark.cases.readers import Columns, Footer, blaming
 from bnspark.cases.values import Names
+from bnspark.cases.whole import distinct_names
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ _MOST_TITLES = 3  # More lines than this above a header may be cases.
 class Delimited:
     separator: str | None
     wanted: Sequence[str]  # the columns by which the header is known
+    passes_through: bool = False  # as in `Origin`
 
     def footer(self, filesystem: FileSystem, path: str) -> Footer:
         with opened(filesystem, path) as (tool, blocks):
@@ -35,7 +37,7 @@ class Delimited:
         if head.titles > _MOST_TITLES:
             log.warning("%s: the %d lines above the header are not read.", path, head.titles)
         tool = NETICA if {"idnum", "numcases"} <= {name.casefold() for name in head.names} else tool
-        schema = pa.schema([(name, pa.string()) for name in _distinct(head.names)])
+        schema = pa.schema([(name, pa.string()) for name in self._names(head)])
         rows = 1 + size // (4 * len(head.names) + 1)
         return Footer(schema, [rows], weight_column(head, tool), has_findings=tool is not None, is_text=True)
 
@@ -43,7 +45,7 @@ class Delimited:
         with opened(filesystem, path) as (tool, blocks):
             first = next(blocks, "")
             head = self._head(first, path, tool)
-            names = _distinct(head.names)
+            names = self._names(head)
             for cases in cases_in(chain([first[head.end :]], blocks), head, tool, path):
                 arrays = [text_of(cases.column(names.index(name)), name, path) for name in columns]
                 yield pa.record_batch(arrays, list(columns)) if arrays else cases
@@ -51,6 +53,14 @@ class Delimited:
     @cached_property
     def _wanted(self) -> Names:
         return Names(self.wanted)
+
+    def _names(self, head: Head) -> list[str]:
+        """Wanted columns keep their names, so that two for one variable are refused."""
+        names = _distinct(head.names)
+        if not self.passes_through:
+            return names
+        pairs = zip(names, distinct_names(names), strict=True)
+        return [name if self._wanted.fitting(name) else numbered for name, numbered in pairs]
 
     def _head(self, text: str, path: str, tool: str | None) -> Head:
         return find_head(text, path, tool, self._wanted, self.separator)
