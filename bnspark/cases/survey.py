@@ -1,22 +1,26 @@
 """The earlier pass that finds the states which a network does not list."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bnspark.cases.arrays import indexed
-from bnspark.cases.bins import comma_advice, numbers_in
+from bnspark.cases.bins import NUMBER, comma_advice, numbers_in
 from bnspark.cases.encode import Encoder, Reading
 from bnspark.cases.findings import no_cases, values_by_place
 from bnspark.engine import Engine, Tag, tallies
-from bnspark.errors import InputError, quoted
+from bnspark.errors import InputError, listing, quoted
 
 MAX_INFERRED_STATES = 2_000
 MAX_INFERRED_MEASUREMENTS = 100  # Where the values are numbers, and not all whole.
 MOST_STRAYS = 10  # Distinct words, such as a unit or "unknown", in a column that is still one of numbers.
+_FEWEST_ROWS = 20  # That can show the first to be unlike the others.
 
 
 def find_states(engine: Engine, reading: Reading, places: Sequence[int]) -> dict[str, tuple[str, ...]]:
@@ -34,6 +38,7 @@ def find_states(engine: Engine, reading: Reading, places: Sequence[int]) -> dict
                 f"column {quoted(column)} holds only missing values, so its states are unknown. "
                 f"List them in the network, pass --hidden {name}=K for K states, or, without a network, --exclude it."
             )
+    _refuse_units(engine, reading, places, found)
     return found
 
 
@@ -70,6 +75,38 @@ def _survey(
             _check_count(name, 0 if most else max(len(held), len(values)), values)
     yield tallies(Tag.VALUE, {(place, text): 1 for place, values in seen.items() for text in values})
     yield tallies(Tag.TOTAL, {(0, "rows"): rows})
+
+
+def _refuse_units(engine: Engine, reading: Reading, places: Sequence[int], found: Mapping[str, Sequence[str]]) -> None:
+    """Words that only the first row has, in several columns of numbers, may be their units."""
+    words = {}
+    for place in places:
+        vocabulary = reading.vocabularies[place]
+        states = found[vocabulary.variable]
+        own = [state for state in states if not re.fullmatch(NUMBER, state)]
+        if vocabulary.default_markers and len(own) == 1 < len(states) and own[0] not in vocabulary.states:
+            words[place] = own[0]
+    if len(words) < 2:
+        return
+    sums = engine.scan("Looking for units", reading.narrowed_to(set(words)), partial(_find_units, reading, words))
+    units = {reading.vocabularies[place].variable: words[place] for place in values_by_place(sums)}
+    if len(units) > 1:
+        markers = " ".join(f"--missing {shlex.quote(f'{name}={unit}')}" for name, unit in units.items())
+        states_too = " ".join(f"--missing {shlex.quote(f'{name}=')}" for name in units)
+        raise InputError(
+            f"the first row has {listing(map(quoted, units.values()))} where the others have numbers. "
+            f"If these are units, remove that row or pass {markers}. If they are states, pass {states_too}."
+        )
+
+
+def _find_units(
+    reading: Reading, words: Mapping[int, str], batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for batch in islice((each for each in batches if each.num_rows >= _FEWEST_ROWS), 1):
+        for place, word in words.items():
+            texts = pc.utf8_trim_whitespace(batch.column(place).cast(pa.string())).to_pylist()
+            if texts[0] == word and word not in texts[1:]:
+                yield tallies(Tag.VALUE, {(place, word): 1})
 
 
 def _refuse_measurements(name: str, states: Sequence[str]) -> None:

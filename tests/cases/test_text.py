@@ -187,3 +187,13 @@ def test_columns_of_one_name_pass_through_apart(saved, tmp_path):
     assert found.to_pylist() == [{"note": "first", "note_2": "second"}]
     with pytest.raises(bnspark.InputError, match="more than one column"):
         bnspark.predict(model, saved("A,A,B\na,a,x\n"), target="B", out=tmp_path / "other", engine="local")
+
+
+def test_a_row_of_units_is_no_case(saved):
+    rows = "1,1\n2,3\n" * 20
+    path = saved("W,H\nkg,cm\n" + rows)
+    with pytest.raises(bnspark.InputError, match="--missing W=kg --missing H=cm"):
+        fit("[W][H|W]", path)
+    assert counts(fit("[W][H|W]", path, missing=["W=kg", "H=cm"]), "W") == {"1": 20, "2": 20}
+    assert counts(fit("[W][H|W]", path, missing=["W=", "H="]), "W") == {"1": 20, "2": 20, "kg": 1}
+    assert counts(fit("[W][H|W]", saved("W,H\n" + ("3+,5+\n" + rows) * 2)), "W") == {"1": 40, "2": 40, "3+": 2}
