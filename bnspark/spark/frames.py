@@ -31,10 +31,28 @@ class FrameSource:
         self.headers: Sequence[Header] = [Header(name, arrow_columns(frame.schema))]
 
     def behind(self) -> list[str]:
-        return [] if self.inventory else [recorded_name(unquote(uri)) for uri in self._frame.inputFiles()]
+        if self.inventory:
+            return []
+        files = dict.fromkeys([*self._frame.inputFiles(), *_find_cached_files(self._frame)])
+        return [recorded_name(unquote(uri)) for uri in files]
 
     def entries(self, selection: Selection, task: Task[pa.RecordBatch], expected: Expected) -> DataFrame:
         return scanned(self._frame, [None if place is None else at(place) for place in selection[0]], task, expected)
+
+
+def _find_cached_files(frame: DataFrame) -> list[str]:
+    """`inputFiles` leaves out those behind a cache. Over Spark Connect, nothing tells them."""
+    if "_jdf" not in vars(frame):
+        return []
+    plans = frame._jdf.queryExecution()
+    if "InMemoryRelation" not in plans.optimizedPlan().toString():
+        return []
+    leaves = plans.analyzed().collectLeaves()
+    nodes = (leaves.apply(place) for place in range(leaves.size()))
+    relations = (node.relation() for node in nodes if node.nodeName() == "LogicalRelation")
+    return [
+        uri for each in relations if each.getClass().getSimpleName() == "HadoopFsRelation" for uri in each.inputFiles()
+    ]
 
 
 def scanned(

@@ -105,3 +105,13 @@ def test_sampled_fragments_give_the_local_model(spark):
     on_spark = bnspark.fit(grid(5), frame, scan="spark", iterate="spark", **options)
     assert on_spark.run["sampled_share"] > 0
     assert_same_tables(on_spark.model, bnspark.fit(grid(5), cases, **options).model)
+
+
+def test_the_files_behind_a_cached_dataframe_are_never_replaced(spark, tmp_path):
+    if "connect" in type(spark).__module__:
+        pytest.skip("Spark Connect does not tell the files behind a cache.")
+    bnspark.predict(PAIR, bnspark.sample(PAIR, 5), target="C", out=tmp_path / "my out")
+    cached = spark.read.parquet(str(tmp_path / "my out")).cache()
+    with pytest.raises(bnspark.InputError, match="holds the cases"):
+        bnspark.predict(PAIR, cached.select("A", "B"), target="C", out=tmp_path / "my out", overwrite=True)
+    cached.unpersist()
