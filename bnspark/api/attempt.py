@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from bnspark.analysis.drift import drift
-from bnspark.api.engines import engine_for, inventory_without_spark
+from bnspark.api.engines import engine_for, inventory_without_spark, is_spark_frame
 from bnspark.api.load import file_of
 from bnspark.api.options import FitOptions, Options
 from bnspark.api.reading import origin_of, read_cases
@@ -27,6 +27,7 @@ from bnspark.reporting.progress import progress_bar
 from bnspark.reporting.text import movement
 from bnspark.store import uris
 from bnspark.store.checkpoints import Checkpoints, clear_checkpoints, has_checkpoints
+from bnspark.store.conditions import EVERY_ROW, normalise, varies
 from bnspark.store.intake import Intake
 from bnspark.store.listing import digest
 from bnspark.store.output import Output
@@ -127,8 +128,23 @@ class Attempt(ExitStack):
         self.clock.lap("iterate")
         return fitted
 
+    def identify_query(self) -> str | None:
+        """A digest that two runs share if they take the same rows from any file that both read. None: unknown."""
+        if self._origin.read_options or not (self.engine.inventory or self.engine.behind):
+            return None
+        steps = ""
+        if self._origin.table or is_spark_frame(self._cases):
+            from bnspark.spark.frames import describe_choice
+
+            steps = describe_choice(self._origin.table or self._cases)
+        where = normalise(self._origin.where) or EVERY_ROW
+        if varies(steps) or varies(where) or "Join" in steps:  # A join may read a file each day only to look up in it.
+            return None
+        return digest(steps, where)
+
     def with_input(self, intake: Intake) -> Intake:
         """The intake of a fit, with the files that it has read."""
+        intake = intake.with_query(self.identify_query())
         inventory, where = self.engine.inventory, intake.where
         if inventory is None:
             return intake.with_frame(self.engine.behind)

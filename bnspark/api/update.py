@@ -54,7 +54,7 @@ def update(model: ModelLike, cases: Any = None, **options: Any) -> Result:
                 return done
             _check_batch(said, are_files=attempt.engine.inventory is not None)
             _check_where(intake.where, said.where, attempt.engine.headers)
-            taken = admission.intake if attempt.engine.inventory else intake.with_frame(attempt.engine.behind)
+            taken = admission.intake if attempt.engine.inventory else _admit_frame(attempt, intake, said)
             batches = [*intake.batches, chosen.batch_id] if said.batch == "new" else intake.batches
             where = None if lifts(said.where) else intake.where
             taken = taken.model_copy(update={"batches": batches, "where": where})
@@ -133,6 +133,19 @@ def _check_batch(said: Assurances, are_files: bool) -> None:
         raise InputError(
             f"{reason}, so a retry could not be told from new cases. Name them with --batch-id, such as their date."
         )
+
+
+def _admit_frame(attempt: Attempt, intake: Intake, said: Assurances) -> Intake:
+    """A table or a DataFrame is read whole, so the same query would take the rows of known files again."""
+    query = attempt.identify_query()
+    known = [name for name in attempt.engine.behind if name in intake.files]
+    if known and query in intake.queries and said.doubtful != "new":
+        raise InputError(
+            f"these files were read in the same way before, so their cases would count twice: {listing(known, 3)}.\n"
+            "Choose only the new rows, as with a --where on the day. If the files hold new cases under their old "
+            "names, pass --doubtful new."
+        )
+    return intake.with_frame(attempt.engine.behind).with_query(query)
 
 
 def _add(

@@ -1,12 +1,15 @@
 """Cases in any DataFrame."""
 
+import io
+import re
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from inspect import signature
 from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import DataType, StructType
@@ -38,6 +41,16 @@ class FrameSource:
 
     def entries(self, selection: Selection, task: Task[pa.RecordBatch], expected: Expected) -> DataFrame:
         return scanned(self._frame, [None if place is None else at(place) for place in selection[0]], task, expected)
+
+
+def describe_choice(cases: DataFrame | str) -> str:
+    """The steps by which a DataFrame or a named table chooses rows from its files, alike in every session."""
+    frame = SparkSession.active().table(cases) if isinstance(cases, str) else cases
+    with redirect_stdout(io.StringIO()) as printed:
+        frame.explain(extended=True)
+    plan = printed.getvalue().partition("== Analyzed Logical Plan ==")[2].partition("== Optimized")[0]
+    steps = (re.sub(r"^[\s:+-]+|#\d+L?", "", line) for line in plan.splitlines()[2:])
+    return "\n".join(step for step in steps if step and not step.startswith(("Relation", "SubqueryAlias")))
 
 
 def _find_cached_files(frame: DataFrame) -> list[str]:

@@ -30,6 +30,7 @@ class Intake(BaseModel):
     where: str | None = None  # the condition of the fit
     conditions: list[str] = []  # all that files were read under, in the order of the stamps' bits
     batches: list[str] = []
+    queries: list[str] = []  # digests of how rows were chosen from files, where no stamp tells
     before: dict[str, Any] | None = None  # in a model that has not converged: the last one that had
 
     @field_validator("files", "expired")
@@ -58,6 +59,11 @@ class Intake(BaseModel):
             "where": None if is_updated else run.get("settings", {}).get("where"),
         }
         return intake.model_copy(update=told)
+
+    def with_query(self, query: str | None) -> "Intake":
+        if query is None or query in self.queries:
+            return self
+        return self.model_copy(update={"queries": [*self.queries, query]})
 
     def with_frame(self, behind: Collection[str]) -> "Intake":
         """Once cases have been taken in that were not given as files. Nothing tells which rows of those behind them."""

@@ -129,3 +129,21 @@ def test_part_of_a_sink_whose_log_cannot_be_read_is_refused(count, tmp_path, mon
     monkeypatch.setattr(listing, "_filesystem", lambda uri: None)
     with pytest.raises(bnspark.InputError, match="streaming sink"):
         count(tmp_path / "day=1")
+
+
+@pytest.mark.parametrize("form", ["table", "frame", "filtered frame"])
+def test_the_same_query_of_a_growing_table_is_refused(spark, tmp_path, form):
+    def read(day, where):
+        put(tmp_path / f"{day}.parquet", region=["ANZ", "ANZ", "EU"], day=[day] * 3)
+        frame = spark.read.parquet(str(tmp_path))
+        frame.createOrReplaceTempView("growing")
+        if form == "filtered frame":
+            return {"cases": frame.where(where)}
+        return {"where": where} | ({"table": "growing"} if form == "table" else {"cases": frame})
+
+    model = bnspark.fit(COIN, **read(1, "region = 'ANZ'"))
+    with pytest.raises(bnspark.InputError, match="would count twice"):
+        bnspark.update(model, batch_id=2, **read(2, "region = 'ANZ'"))
+    for day in (2, 3):
+        model = bnspark.update(model, batch_id=day, **read(day, f"region = 'ANZ' AND day = {day}"))
+        assert total(model) == 2 * day
