@@ -54,7 +54,8 @@ def to_arrow(series: Any) -> pa.Array | pa.ChunkedArray:
         return _dictionary(codes, pa.array(map(str, intervals), pa.string()))
     if isinstance(series.dtype, pandas.CategoricalDtype):
         categories = to_arrow(series.cat.categories.to_series())
-        return _dictionary(series.cat.codes.to_numpy(), pa.chunked_array([categories]).combine_chunks())
+        values = pa.chunked_array([categories]).combine_chunks()
+        return _dictionary(series.cat.codes.to_numpy(), values, series.cat.ordered)
     try:
         return pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
@@ -110,9 +111,9 @@ def _unfit_type(series: Any) -> pa.DataType:
     return pa.null() if kind_of(datatype) else datatype
 
 
-def _dictionary(codes: NDArray[np.integer[Any]], values: pa.Array) -> pa.Array:
+def _dictionary(codes: NDArray[np.integer[Any]], values: pa.Array, is_ordered: bool = False) -> pa.Array:
     plain = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
-    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), plain)
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), plain, ordered=is_ordered)
 
 
 def _as_text(series: Any) -> pa.Array:
