@@ -91,7 +91,7 @@ class Model(Network):
             log.warning("In this format an indicator is an ordinary variable, and no range is kept. JSON keeps both.")
 
     def _names(self, names: Names) -> list[str]:
-        return [self[name].name for name in names] if _is_several(names) else [self[str(names)].name]
+        return [self[str(name)].name for name in names] if _is_several(names) else [self[str(names)].name]
 
     def _by_name(self, given: Given) -> dict[str, Any]:
         return {} if given is None else {str(name): value for name, value in given.items()}

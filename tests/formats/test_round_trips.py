@@ -115,8 +115,8 @@ def test_the_extension_may_be_in_capitals_and_gzipped():
     [
         (b"", "x.neta", "x.neta: the extension names no network format. Use one of .json, "),
         (b"network x {}", "x.bif.gz", "not gzipped"),
-        (gzip.compress(b"network x {}")[:-9], "x.bif.gz", "damaged"),
-        (gzip.compress(b" " * 1001), "x.bif.gz", "limit of 1,000 bytes"),
+        (gzip.compress(b"network x {}", mtime=0)[:-9], "x.bif.gz", "damaged"),
+        (gzip.compress(b" " * 1001, mtime=0), "x.bif.gz", "limit of 1,000 bytes"),
         (b'{\n"name": "gr\xf6\xdfer"}', "x.json", "line 2 is not UTF-8"),
         (b'{"variables": [{"name": "\\ud800"}]}', "x.json", "not UTF-8"),
         (b'node a { states = ("gr\xf6\xdfer"); }', "x.net", "not UTF-8"),
