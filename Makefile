@@ -18,8 +18,8 @@ thorough-test: java $(VENV)/.dev
 
 # numba's cache does not know whether its code checks bounds, so this has one of its own.
 bounds-test: $(VENV)/.dev
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/checked-kernels $(BIN)/pytest -q tests/inference tests/analysis/test_queries.py \
-		tests/analysis/test_missingness.py tests/learning/test_sampled.py tests/api/test_predict.py tests/search
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/checked-kernels $(BIN)/pytest -q tests/inference tests/prediction/test_queries.py \
+		tests/missingness/test_missingness.py tests/learning/test_sampled.py tests/api/test_predict.py tests/search
 
 cluster-test: java $(VENV)/.dev
 	$(BIN)/pytest -q tests/cluster -k "$(ONLY)"

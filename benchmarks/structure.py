@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 import bnspark
 from benchmarks.harness import ROOT, WORK, cases, command, line, network, timed, verdict
-from bnspark.analysis.equivalence import edits
+from bnspark.graph.equivalence import edits
 
 NAMES = ["alarm", "child", "insurance", "hepar2", "andes"]
 

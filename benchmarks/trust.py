@@ -5,7 +5,7 @@ import pyarrow as pa
 
 import bnspark
 from benchmarks.harness import WORK, cases, command, fit, line, network, timed, verdict, warm
-from bnspark.learning.rows import Rows
+from bnspark.conditionals.geometry import TableRows
 
 DATA_SETS = 200
 
@@ -39,7 +39,7 @@ def coverage(name: str, rows: int, missing: float) -> None:
     """Pooled over the cells that expect at least 10 cases, and 10 in the rest of their row."""
     truth = bnspark.load(network(name))
     cells, graph = (
-        Rows(truth),
+        TableRows(truth),
         {"variables": [{"name": v.name, "states": v.states, "parents": v.parents} for v in truth]},
     )
     many: pa.Table = bnspark.sample(truth, 1_000_000, seed=DATA_SETS)

@@ -25,15 +25,22 @@ if TYPE_CHECKING:
     from bnspark.errors import InputError, RefusedError, RunError
     from bnspark.model import Model, Result
     from bnspark.network import Network, Variable
+    from bnspark.records import RunRecord
+    from bnspark.results import Answer, Diagnosis, Evaluation, Sensitivity
 
 __version__ = VERSION
 __all__ = [
+    "Answer",
+    "Diagnosis",
+    "Evaluation",
     "InputError",
     "Model",
     "Network",
     "RefusedError",
     "Result",
     "RunError",
+    "RunRecord",
+    "Sensitivity",
     "Variable",
     "convert",
     "diagnose",
@@ -50,13 +57,19 @@ __all__ = [
     "update",
 ]
 
-_HOMES = {"Model": "model", "Result": "model", "Network": "network", "Variable": "network"}
+_HOMES = {
+    **dict.fromkeys(["InputError", "RefusedError", "RunError"], "errors"),
+    **dict.fromkeys(["Model", "Result"], "model"),
+    **dict.fromkeys(["Network", "Variable"], "network"),
+    **dict.fromkeys(["Answer", "Diagnosis", "Evaluation", "Sensitivity"], "results"),
+    "RunRecord": "records",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = "errors" if name.endswith("Error") else _HOMES.get(name, f"api.{name}")
+    home = _HOMES.get(name, f"api.{name}")
     return getattr(import_module(f"{__name__}.{home}"), name)
 
 

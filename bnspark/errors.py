@@ -1,10 +1,13 @@
-"""The errors that users can act on, and the wording that their messages share."""
-
-from collections.abc import Iterable
-from difflib import get_close_matches
+"""The errors that users can act on."""
 
 
-class InputError(ValueError):
+class Error(Exception):
+    """Messages are written with options as flags. The public functions respell them as keywords."""
+
+    as_flags: str | None = None  # the message from before that
+
+
+class InputError(Error, ValueError):
     """Bad input. The message says what is wrong, where, and what to do next."""
 
 
@@ -24,34 +27,9 @@ class UnexpectedValueError(InputError):
     """A value that a scan was not told to expect, so that it must be done in the general way."""
 
 
-class RefusedError(RuntimeError):
+class RefusedError(Error, RuntimeError):
     """A safety check has refused the new model, and the earlier one stays."""
 
 
-class RunError(RuntimeError):
+class RunError(Error, RuntimeError):
     """The run failed for a reason other than its input, and may succeed if it is tried again."""
-
-
-def listing(items: Iterable[str], most: int = 8) -> str:
-    """Join items for a message, cutting a long list short."""
-    every = list(items)
-    rest = f" and {len(every) - most:,} more" if len(every) > most else ""
-    return ", ".join(every[:most]) + rest
-
-
-def quoted(text: str, most: int = 60) -> str:
-    """Show users' text on one line, in quotes."""
-    shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text[:most])
-    return f'"{shown}..."' if len(text) > most else f'"{shown}"'
-
-
-def counted(number: float, noun: str) -> str:
-    """Put a number before its noun: "1 case", "2,000 cases"."""
-    return f"{number:,.0f} {noun}" + ("" if round(number) == 1 else "s")
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """Return a sentence that offers the nearest known name, or nothing if none is near."""
-    by_lower_case = {other.lower(): other for other in known}
-    nearest = get_close_matches(name.lower(), by_lower_case, n=1)
-    return f" Did you mean {quoted(by_lower_case[nearest[0]])}?" if nearest else ""

@@ -15,14 +15,18 @@ from pyspark.sql.types import NumericType
 
 import bnspark
 from bnspark.api.load import ModelLike
-from bnspark.api.options import PredictOptions, checked
-from bnspark.api.predict import prediction_for
-from bnspark.api.settings import Settings
-from bnspark.cases.values import Names, Vocabulary
-from bnspark.errors import InputError, quoted
+from bnspark.cases.values import Vocabulary
+from bnspark.errors import InputError
 from bnspark.formats.document import to_document
+from bnspark.metadata import Settings
+from bnspark.options.commands import PredictOptions
+from bnspark.options.parsing import parse_options
+from bnspark.options.spelling import in_python_spelling
+from bnspark.runs.prediction_plan import plan_prediction
+from bnspark.sources.names import Names
 from bnspark.spark.frames import at, by_place
 from bnspark.spark.predicting import header_of, predicted_frame
+from bnspark.wording import quoted
 
 Stage = TypeVar("Stage", bound="_Shared")
 
@@ -92,12 +96,14 @@ class BayesianNetworkModel(Model, _Shared):
     def classes(self) -> dict[str, float]:
         return dict(zip(self.model[self._target].states, self._get("labels"), strict=True))
 
+    @in_python_spelling
     def _transform(self, dataset: DataFrame) -> DataFrame:
         kept = {name: value for name, value in self._get("options", {}).items() if name in ("unknown", "absent")}
-        options, names = checked(PredictOptions, kept | {"target": self._target}), dataset.columns
+        options = parse_options(PredictOptions, kept | {"target": self._target})
+        names = dataset.columns
         taken = {name.casefold() for name in names}
         adds_label = self.getLabelCol().casefold() not in taken
-        asked = prediction_for([self.model], [header_of(dataset)], options, self.getLabelCol() if adds_label else None)
+        asked = plan_prediction([self.model], [header_of(dataset)], options, self.getLabelCol() if adds_label else None)
         classes = self.classes
 
         def numbered(state: Column) -> Column:
@@ -114,8 +120,8 @@ class BayesianNetworkModel(Model, _Shared):
         added |= {self.getPredictionCol(): numbered(at(len(names)))}
         added |= {self.getLabelCol(): numbered(at(len(names) + 2))} if adds_label else {}
         added.pop("", None)
-        for name in (name for name in added if name.casefold() in taken):
-            raise InputError(f"the cases already have {quoted(name)}. Rename it, or set another output column.")
+        if clashes := [name for name in added if name.casefold() in taken]:
+            raise InputError(f"the cases already have {quoted(clashes[0])}. Rename it, or set another output column.")
         predicted = by_place(predicted_frame(dataset, asked))
         return predicted.select(*map(at, range(len(names))), *added.values()).toDF(*names, *added)
 
@@ -125,6 +131,8 @@ class BayesianNetwork(
 ):
     """Learns a network's tables from a DataFrame with a column for each variable. No features column is needed."""
 
+    _input_kwargs: dict[str, Any]  # `keyword_only` puts the keywords that were given here.
+
     virtualCount = _param("virtualCount", "The virtual count of every cell.", TypeConverters.toFloat)
     ess = _param("ess", "The equivalent sample size of a BDeu prior.", TypeConverters.toFloat)
     estimate = _param("estimate", "smoothed, mode or ml.")
@@ -132,10 +140,30 @@ class BayesianNetwork(
     restarts = _param("restarts", "How many starts in all.", TypeConverters.toInt)
 
     @keyword_only
-    def __init__(self, **params: Any) -> None:
+    def __init__(
+        self,
+        *,
+        network: ModelLike | None = None,
+        target: str | None = None,
+        labelCol: str = "label",
+        predictionCol: str = "prediction",
+        probabilityCol: str = "probability",
+        rawPredictionCol: str = "rawPrediction",
+        weightCol: str | None = None,
+        hidden: list[str] | None = None,
+        estimate: str | None = None,
+        virtualCount: float | None = None,
+        ess: float | None = None,
+        restarts: int | None = None,
+        maxIter: int | None = None,
+        tol: float | None = None,
+        seed: int = 0,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        """`explainParams()` says what each is. Those that are not set have the defaults of `bnspark.fit`."""
         super().__init__()
         self._setDefault(seed=0)
-        self.setParams(**params)
+        self.setParams(**self._input_kwargs)
 
     def _fit(self, dataset: DataFrame) -> BayesianNetworkModel:
         if not self.isDefined("network"):
@@ -149,8 +177,9 @@ class BayesianNetwork(
 
     def _labels(self, model: "bnspark.Model", dataset: DataFrame) -> list[float]:
         """Each state's number in the label column. States without one get the numbers after those."""
-        settings, names = Settings.model_validate(model.settings), Names(dataset.columns)
-        vocabulary = Vocabulary.of(model[self._target], model.settings)
+        settings = Settings.of(model)
+        names = Names(dataset.columns)
+        vocabulary = Vocabulary.of(model[self._target], settings)
         own, label = names.fitting(settings.columns.get(self._target, self._target)), names.fitting(self.getLabelCol())
         pairs = set()
         if own and label and isinstance(dataset.schema[label[0]].dataType, NumericType) and not vocabulary.bounds:

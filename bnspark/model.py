@@ -6,18 +6,22 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
 from math import exp
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING, Any, Literal, TypeGuard, overload
 
-from bnspark import formats
-from bnspark.analysis import independence
-from bnspark.errors import InputError, listing, quoted
-from bnspark.network import Floats, Network, Variable
+from bnspark import formats, uris
+from bnspark.arrays import Floats
+from bnspark.errors import InputError
+from bnspark.graph import separation
+from bnspark.network import Network, Variable
+from bnspark.options.spelling import in_python_spelling
+from bnspark.records import RunRecord
 from bnspark.reporting import text
 from bnspark.reporting.summary import summary
-from bnspark.store import uris
+from bnspark.results import Posterior
+from bnspark.wording import listing, quoted
 
 if TYPE_CHECKING:
-    from bnspark.analysis.queries import Asker
+    from bnspark.prediction.queries import QueryEngine
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +29,7 @@ Name = str | int  # A number stands for its text, as the label of a column does.
 Names = Name | Collection[Name]
 Given = Mapping[Any, Any] | None  # Values by name. A row of pandas will do too.
 
-_queries = cache(partial(import_module, "bnspark.analysis.queries"))  # It loads numba.
+_queries = cache(partial(import_module, "bnspark.prediction.queries"))  # It loads numba.
 
 
 class Model(Network):
@@ -55,6 +59,20 @@ class Model(Network):
         codes = [self._code(member, values[member.name]) for member in self.family(variable)]
         return float(self.table(name).reshape(self.axes(variable))[tuple(codes)])
 
+    @overload
+    def query(self, target: Name, given: Given = None, joint: bool = False) -> Posterior: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def query(
+        self, target: Collection[Name] | None = None, given: Given = None, joint: Literal[False] = False
+    ) -> dict[str, Posterior]: ...
+
+    @overload
+    def query(
+        self, target: Collection[Name] | None = None, given: Given = None, *, joint: Literal[True]
+    ) -> dict[tuple[str, ...], float]: ...
+
+    @in_python_spelling
     def query(self, target: Names | None = None, given: Given = None, joint: bool = False) -> Any:
         """The posterior of one variable, by state; or of several, by variable; without a target, of all not given.
 
@@ -63,26 +81,28 @@ class Model(Network):
         evidence = self._by_name(given)
         names = [name for name in self.names if name not in evidence] if target is None else self._names(target)
         if target is not None and not _is_several(target):
-            return self.asker.posteriors(names, evidence)[0][names[0]]
-        return self.asker.joint(names, evidence)[0] if joint else self.asker.posteriors(names, evidence)[0]
+            return self._engine.posteriors(names, evidence)[0][names[0]]
+        return self._engine.joint(names, evidence)[0] if joint else self._engine.posteriors(names, evidence)[0]
 
+    @in_python_spelling
     def evidence_probability(self, given: Given) -> float:
-        return exp(self.asker.log_probability(self._by_name(given)))
+        return exp(self._engine.log_probability(self._by_name(given)))
 
+    @in_python_spelling
     def most_probable(self, given: Given = None) -> dict[str, str]:
         """The states of all other variables that are most probable together."""
-        return self.asker.most_probable(self._by_name(given))[0]
+        return self._engine.most_probable(self._by_name(given))[0]
 
     def markov_blanket(self, name: Name) -> list[str]:
-        return independence.markov_blanket(self, self[name].name)
+        return separation.markov_blanket(self, self[name].name)
 
     def are_independent(self, these: Names, those: Names, given: Names = ()) -> bool:
         """Whether the graph d-separates two variables, or two sets of them."""
-        return independence.are_independent(self, self._names(these), self._names(those), self._names(given))
+        return separation.are_independent(self, self._names(these), self._names(those), self._names(given))
 
     @property
-    def asker(self) -> "Asker":
-        return _queries().asker_of(self)  # type: ignore[no-any-return]
+    def _engine(self) -> "QueryEngine":
+        return _queries().find_query_engine(self)  # type: ignore[no-any-return]
 
     def save(self, path: uris.Location) -> None:
         """Write the model, in one step, in the format that the extension gives."""
@@ -99,7 +119,7 @@ class Model(Network):
     def _code(self, variable: Variable, value: object) -> int:
         if isinstance(value, str) and value in variable.states:
             return variable.states.index(value)
-        code: int = _queries().read_value(self, variable.name, value)
+        code: int = _queries().read_text(self, variable.name, _queries().write_text(value))
         if code < 0:
             raise InputError(f"the states of {quoted(variable.name)} are {listing(variable.states)}.")
         return code
@@ -122,12 +142,14 @@ def _is_several(names: Names) -> TypeGuard[Collection[Name]]:
 
 @dataclass(frozen=True, repr=False)
 class Result:
+    """What `fit`, `update` and `structure` return: the `model`, and the record of its `run`, as run.json holds it."""
+
     model: Model
-    run: dict[str, Any]  # what run.json holds
+    run: RunRecord
 
     @property
     def status(self) -> str:
-        return str(self.run["status"])
+        return self.run["status"]
 
     @property
     def converged(self) -> bool:
@@ -135,12 +157,12 @@ class Result:
 
     @property
     def iterations(self) -> int:
-        return int(self.run["iterations"])
+        return self.run["iterations"]
 
     @property
     def log_likelihood(self) -> float | None:
         """None where some cases were sampled."""
-        return self.run["log_likelihood"]  # type: ignore[no-any-return]
+        return self.run["log_likelihood"]
 
     @property
     def trace(self) -> list[float | None]:

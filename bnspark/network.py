@@ -10,11 +10,11 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bnspark.errors import InputError, listing, quoted, suggestion
+from bnspark.arrays import Floats
+from bnspark.errors import InputError
+from bnspark.wording import listing, quoted, suggestion
 
-Floats = NDArray[np.float64]
 Arc = tuple[str, str]  # the parent, and the child
 
 MAX_STATES = 30_000  # State codes are 16-bit.
@@ -23,8 +23,6 @@ MAX_NETWORK_CELLS = 20_000_000  # The driver holds, broadcasts and writes all ta
 MAX_FRAGMENT_CELLS = 20_000_000  # All cliques of one exact elimination, which needs about 60 bytes for each.
 ROW_SUM_TOLERANCE = 0.0101  # Admits probabilities rounded to two places, such as 0.33, 0.33, 0.33.
 CELL_TOLERANCE = 1e-6  # How far below zero 32-bit arithmetic can leave one minus the rest of a row.
-
-INDICATOR_STATES = ("no", "yes")  # Of a variable that says whether another is missing.
 
 _ARRAYS = ("table", "counts", "prior", "lower", "upper", "centre", "deviations", "alternatives")
 
@@ -111,6 +109,11 @@ class Network:
         if name not in self.index:
             raise InputError(f"the network has no variable {quoted(name)}.{suggestion(name, self.names)}")
         return self.variables[self.index[name]]
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether it is the model of a run, and not a network that was written by hand or by another tool."""
+        return bool(self.run)
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -12,8 +12,8 @@ import psutil
 
 import bnspark
 from benchmarks.scripts.plain_pyspark import session
-from bnspark.analysis.drift import drift
-from bnspark.learning.evidence import Evidence
+from bnspark.evaluation.drift import find_drift
+from bnspark.training.data import TrainingData
 
 truth, many, fewer, work = bnspark.load(sys.argv[1]), *map(Path, sys.argv[2:])
 graph = {"variables": [{"name": v.name, "states": v.states, "parents": v.parents} for v in truth]}
@@ -35,7 +35,7 @@ found["update"] = bnspark.update(work / "2", table, out=work / "2").run["seconds
 
 
 def moved(one, other) -> float:
-    return float(np.mean([move["drift"] for move in drift(one, other)]))
+    return float(np.mean([move["drift"] for move in find_drift(one, other)]))
 
 
 found["warm"], found["closeness"] = {}, {}
@@ -52,7 +52,7 @@ for label, rate, hidden in (
         model = bnspark.update(model, cases.slice(10_000 * day, 10_000), batch_id=day)
     found["closeness"][label] = moved(refit.model, model.model), moved(truth, refit.model)
 
-found["long"], expect = {}, Evidence.expect
+found["long"], expect = {}, TrainingData.expect
 
 
 def watched(self, tables, title):
@@ -70,7 +70,7 @@ def watched(self, tables, title):
 
 
 spark.stop()
-with patch.object(Evidence, "expect", watched), bnspark.spark.session.session() as spark:
+with patch.object(TrainingData, "expect", watched), bnspark.spark.session.session() as spark:
     bnspark.sample(truth, 300, missing_rate=0.9, out=work / "few", engine="local")
     bnspark.fit(graph, work / "few", textbook=True, estimate="ml", tol=0, max_iter=500, out=work / "long", **REQUIRED)
 print(json.dumps(found))

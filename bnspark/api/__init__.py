@@ -1,1 +1,1 @@
-"""The public functions, one module a command."""
+"""The public functions, one for each command."""

@@ -1,10 +1,12 @@
 """`convert`: write a model in another format."""
 
+from bnspark import uris
 from bnspark.api.load import ModelLike, load, network_file_of
 from bnspark.errors import InputError
-from bnspark.store import uris
+from bnspark.options.spelling import in_python_spelling
 
 
+@in_python_spelling
 def convert(model: ModelLike, out: uris.Location, overwrite: bool = False) -> None:
     """Write the model in the format that the extension of `out` gives."""
     network = load(model)

@@ -1,95 +1,94 @@
 """`fit`: learn a network's tables from cases."""
 
 import logging
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from bnspark.api.attempt import Attempt
-from bnspark.api.choices import prior_of, strategy_of
-from bnspark.api.load import ModelLike, file_of, load
-from bnspark.api.options import PRIOR_OPTIONS, FitOptions, checked, flag
-from bnspark.api.preview import preview
-from bnspark.api.refits import by_size, compare_sizes
-from bnspark.api.settings import Settings, settle
-from bnspark.errors import InputError, quoted
-from bnspark.formats.document import from_document
-from bnspark.learning.intervals import check_affordable, with_intervals
-from bnspark.learning.withheld import examined
+from typing_extensions import Unpack
+
+from bnspark.api.load import ModelLike, load, network_file_of
+from bnspark.cases.specification import Specification
+from bnspark.errors import InputError
+from bnspark.evaluation.comparison import find_highest
+from bnspark.evaluation.selection import compare_sizes
 from bnspark.model import Model, Result
-from bnspark.network import Network
-from bnspark.store.conditions import EVERY_ROW, normalise
-from bnspark.store.intake import Intake
+from bnspark.options.commands import FitOptions
+from bnspark.options.parsing import PRIOR_OPTIONS, Options, parse_options
+from bnspark.options.signatures import takes_options
+from bnspark.runs.choices import choose_access, choose_guards, choose_modelling, make_trainer
+from bnspark.runs.command import Command, open_output
+from bnspark.runs.fresh_fit import fit_and_publish
+from bnspark.runs.preview import preview
+from bnspark.runs.resolve import Sizes, resolve, resolve_sizes
+from bnspark.runs.run import Run, run_once
+from bnspark.store.stamps import Stamper
+from bnspark.wording import flag, quoted
 
 log = logging.getLogger(__name__)
 
 
-def fit(network: ModelLike, cases: Any = None, **options: Any) -> Result:
-    """Learn the network's tables from the cases, by exact EM where values are missing.
+@takes_options(FitOptions)
+def fit(network: ModelLike, cases: Any = None, **options: Unpack[FitOptions]) -> Result:
+    """Learn the network's tables (CPTs) from the cases, by exact EM where values are missing.
 
-    `cases` is a path, a Spark DataFrame, or a pandas or Arrow table, which needs no JVM. The keywords are the options
-    of `bnspark fit`, with underscores for hyphens. Bad input raises `InputError`, and a safety check `RefusedError`.
-    A fit that reaches `max_iter` returns normally, with `result.converged` false.
+    Bad input raises `InputError`, and a safety check `RefusedError`. A fit that reaches `max_iter` returns normally,
+    with `result.converged` false.
+
+    Parameters
+    ----------
+    network : path, graph string, dict or Model
+        Anything that `load` takes, such as "[A][B|A]".
+    cases : path or table
+        A file, folder or glob; a Spark DataFrame; or a table in memory, which needs no JVM.
     """
-    with Attempt(cases, options) as attempt:
-        chosen, loaded = checked(FitOptions, options), load(network)
-        sized = by_size(chosen)
-        given, settings, unnamed = settle(loaded, next(iter(sized.values()), chosen))
-        _check(given, chosen, settings)
-        attempt.output.refuse_to_replace(file_of(network))
-        if done := attempt.start(given, settings, chosen):
-            return done
-        if sizes := compare_sizes(attempt.engine, loaded, {} if chosen.dry_run else sized):
-            best = max(sizes, key=lambda each: each["bic"])
-            given, attempt.output.record["sizes"] = settle(loaded, sized[best["hidden"], best["states"]])[0], sizes
-        return fit_and_publish(attempt, given, settings, chosen, unnamed)
+    with open_output(cases, options) as output:
+        chosen = parse_options(FitOptions, options)
+        loaded = load(network)
+        modelling = choose_modelling(chosen)
+        sizes = resolve_sizes(loaded, modelling)
+        spec = sizes.smallest if sizes else resolve(loaded, modelling)
+        _check(spec, chosen)
+        output.refuse_to_replace(network_file_of(network))
+        command = Command(
+            cases=cases,
+            network=spec.network,
+            settings=spec.settings,
+            options=chosen,
+            access=choose_access(chosen, spec),
+            guards=choose_guards(chosen),
+            overwrite=chosen.overwrite,
+            is_dry_run=chosen.dry_run,
+        )
+        work = partial(_preview, spec, chosen) if chosen.dry_run else partial(_fit, spec, sizes, chosen)
+        return run_once(command, output, Stamper(), work)
 
 
-def fit_and_publish(
-    attempt: Attempt, given: Network, settings: Settings, options: FitOptions, unnamed: list[str]
-) -> Result:
-    graph, evidence = attempt.read(given, settings, options)
-    if options.dry_run:
-        return Result(Model.of(graph), preview(graph, evidence) | {"seconds": attempt.clock.seconds()})
-    if options.intervals:
-        check_affordable(evidence)
-    prior = prior_of(graph, settings, options)
-    fitted, more = attempt.learn(graph, evidence, prior, strategy_of(options, unnamed)), {}
-    if settings.indicators:
-        fitted, more["informative_missing"] = examined(fitted, evidence, prior, settings.indicators)
-    if options.intervals and fitted.converged:
-        log.info("Finding the intervals.")
-        network, more["intervals"] = with_intervals(fitted.network, evidence, prior, options.seed)
-        fitted = replace(fitted, network=network)
-    if more:
-        attempt.clock.lap("uncertainty")
-    where = normalise(options.where)
-    intake = Intake(
-        weight=evidence.findings.raw_weight,
-        squared_weight=evidence.findings.raw_squared_weight,
-        whole=dict(zip(graph.names, prior.rows.by_table(evidence.counts).tolist(), strict=True)),
-        cases=evidence.findings.cases,
-        missing=dict(zip(graph.names, evidence.findings.missing.tolist(), strict=True)),
-        where=None if where == EVERY_ROW else where,
-    )
-    intake = attempt.with_input(intake)
-    before = _last_converged(attempt.output.model) or _last_converged(given)
-    return attempt.publish(fitted, evidence, intake, before, **more)
+def _fit(spec: Specification, sizes: Sizes | None, options: Options, run: Run) -> Result:
+    trainer = make_trainer(run.engine, options, options.restarts)
+    if sizes:
+        records = compare_sizes(trainer, sizes.hidden, sizes.specs)
+        run.output.record["sizes"] = records
+        best = records[find_highest([record["bic"] for record in records]) or 0]
+        spec = sizes.specs[best["states"]]
+    return fit_and_publish(run, trainer, spec, options.intervals)
 
 
-def _last_converged(model: Network | None) -> Network | None:
-    if model is None or model.run.get("status") == "converged":
-        return model
-    before = model.intake.get("before")
-    return from_document(before) if before else None
+def _preview(spec: Specification, options: Options, run: Run) -> Result:
+    spec, data = run.read(make_trainer(run.engine, options), spec)
+    record = preview(run.engine, spec.network, data)
+    record["seconds"] = run.output.clock.seconds()
+    return Result(Model.of(spec.network), record)
 
 
-def _check(network: Network, options: FitOptions, settings: Settings) -> None:
+def _check(spec: Specification, options: Options) -> None:
     """Refuse what can be refused before any case is read."""
-    priors = [flag(name) for name in PRIOR_OPTIONS if getattr(options, name) is not None]
-    if priors and settings.estimate == "ml":
+    priors = [flag(name) for name in PRIOR_OPTIONS if options.get(name) is not None]
+    if priors and spec.settings.estimate == "ml":
         log.warning("%s has no effect under --estimate ml.", priors[0])
-    for variable in (each for each in network if each.name not in settings.indicators.values()):
-        if variable.table is None and options.init == "network":
+    for variable in spec.network:
+        if variable.table is not None or variable.name in spec.settings.indicators.values():
+            continue
+        if options.init == "network":
             raise InputError(f"--init network needs a table for {quoted(variable.name)}. Add one, or use --init auto.")
-        if variable.table is None and variable.prior is None and options.prior_strength is not None:
+        if variable.prior is None and options.prior_strength is not None:
             raise InputError(f"--prior-strength needs a table or a prior for {quoted(variable.name)}. Add one.")

@@ -1,16 +1,15 @@
 """`load`: a network or a model, from wherever users keep it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bnspark import formats
+from bnspark import formats, uris
 from bnspark.errors import InputError
 from bnspark.formats import graph
 from bnspark.formats.document import from_document
 from bnspark.model import Model, Result
 from bnspark.network import Network
-from bnspark.store import uris
 from bnspark.store.output import MODEL_FILE
 
 ModelLike = Model | Result | Network | Mapping[str, Any] | uris.Location
@@ -32,6 +31,14 @@ def load(source: ModelLike) -> Model:
     return Model.of(formats.decode(uris.read_bytes(file), uris.shown(file)))
 
 
+def as_list(models: ModelLike | Sequence[ModelLike]) -> list[ModelLike]:
+    if isinstance(models, str) or not isinstance(models, Sequence):
+        return [models]
+    if not models:
+        raise InputError("--model is required.")
+    return list(models)
+
+
 def is_graph(source: object) -> bool:
     """Whether a network is given as a graph string. A file or folder of that very name comes first."""
     if not isinstance(source, str) or not source.lstrip().startswith("["):
@@ -40,11 +47,6 @@ def is_graph(source: object) -> bool:
     return not (is_named_as_file or os.path.exists(source))  # noqa: PTH110  # Path.exists raises on a long graph.
 
 
-def file_of(source: object) -> str | None:
-    """The path or URI that cases or a folder were given as, if they were. Any text is one."""
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
-
-
 def network_file_of(source: object) -> str | None:
     """The path or URI that a network was given as, if it was."""
-    return None if is_graph(source) else file_of(source)
+    return None if is_graph(source) else uris.file_of(source)

@@ -1,118 +1,93 @@
 """`predict`: add posteriors, imputed values and likelihoods to cases."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
+from typing_extensions import Unpack
 
-from bnspark.analysis.mixture import Member
-from bnspark.analysis.prediction import Prediction
-from bnspark.api.engines import engine_for, is_spark_frame, table_in_memory
-from bnspark.api.load import ModelLike, file_of, load
-from bnspark.api.members import log_priors, several
-from bnspark.api.options import PredictOptions, checked
-from bnspark.api.reading import origin_of, reading_for
-from bnspark.api.settings import settle
-from bnspark.cases.values import Names
-from bnspark.cases.whole import distinct_names, whole_rows
-from bnspark.engine import Header, Tag
-from bnspark.errors import InputError, listing, quoted
-from bnspark.inference.layout import tables_of
+from bnspark import uris
+from bnspark.api.load import ModelLike, as_list, load
+from bnspark.engine import Header, Job
+from bnspark.entries import FILE
+from bnspark.errors import InputError
 from bnspark.local.predicting import predicted_table
 from bnspark.network import Network
-from bnspark.reporting.summary import ranges
-from bnspark.store import uris
+from bnspark.options.commands import PredictOptions
+from bnspark.options.parsing import Options, parse_options
+from bnspark.options.signatures import takes_options
+from bnspark.results import PredictionCounts
+from bnspark.runs.choices import choose_access, choose_modelling
+from bnspark.runs.engines import is_spark_frame, open_engine, table_in_memory
+from bnspark.runs.prediction_files import write_predictions, write_schema
+from bnspark.runs.prediction_plan import plan_prediction
+from bnspark.runs.resolve import resolve
+from bnspark.sources.union_schema import distinct_names, whole_rows
 from bnspark.store.folders import Folder
-from bnspark.store.predictions import write_predictions, write_schema
-
-log = logging.getLogger(__name__)
+from bnspark.wording import flag, listing, quoted
 
 
-def predict(model: ModelLike | Sequence[ModelLike], cases: Any = None, **options: Any) -> Any:
-    """The cases with more columns: a lazy Spark DataFrame, a pandas one or an Arrow table, as they were given.
+@takes_options(PredictOptions)
+def predict(model: ModelLike | Sequence[ModelLike], cases: Any = None, **options: Unpack[PredictOptions]) -> Any:
+    """Add posteriors, imputed values or log-likelihoods to cases.
 
-    With `out`, they are written there as Parquet, and the numbers of `cases` and `impossible_cases` are returned.
-    Several models are averaged. The keywords are the options of `bnspark predict`, with underscores for hyphens.
+    It returns the cases with more columns: a lazy Spark DataFrame, a pandas one or an Arrow table, as they were given.
+    With `out`, it writes them there as Parquet, and returns the numbers of `cases` and `impossible_cases`.
+
+    Parameters
+    ----------
+    model : path, dict, Model or Result, or a list of them
+        Several models are averaged.
+    cases : path or table
+        As for `fit`. A path needs `out`.
     """
-    chosen, models = checked(PredictOptions, options), [load(each) for each in several(model)]
+    chosen = parse_options(PredictOptions, options)
+    models = [load(source) for source in as_list(model)]
     if not (chosen.target or chosen.impute or chosen.log_likelihood):
         raise InputError("say what to add: --target X, --impute or --log-likelihood.")
     if chosen.out is not None:
-        return _written(models, cases, chosen)
+        return _write(models, cases, chosen)
     if is_spark_frame(cases):
         from bnspark.spark.predicting import header_of, predicted_frame
 
         frame = cases.where(chosen.where) if chosen.where else cases
-        return predicted_frame(frame, prediction_for(models, [header_of(frame)], chosen))
-    if cases is None or file_of(cases) or chosen.where:
+        return predicted_frame(frame, plan_prediction(models, [header_of(frame)], chosen))
+    if cases is None or uris.file_of(cases) or chosen.where:
         raise InputError("a path, a table or --where needs --out. To get the predictions back, pass a DataFrame.")
-    return predicted_table(table_in_memory(cases), lambda headers: prediction_for(models, headers, chosen))
+    return predicted_table(table_in_memory(cases), lambda headers: plan_prediction(models, headers, chosen))
 
 
-def prediction_for(
-    models: Sequence[Network], headers: Sequence[Header], options: PredictOptions, label: str | None = None
-) -> Prediction:
-    """For batches that hold all the columns, as `whole_rows` orders them."""
-    targets, (columns, selection) = list(dict.fromkeys(options.target)), whole_rows(headers)
-    if options.impute and len(models) > 1:
-        raise InputError("--impute takes one model.")
-    for target in (name for name in targets if len({frozenset(each[name].states) for each in models}) > 1):
-        raise InputError(f"the models give {quoted(target)} different states.")
-    present = Names([name for name, _ in columns])
-    is_alone = len(targets) == 1 and not (options.impute or options.log_likelihood or label)
-    members = []
-    for model in models:
-        tables_of(model)
-        for remark in ranges(model.run):
-            log.warning("%s. These predictions follow just one choice among them.", remark.text)
-        network, settings, _ = settle(model, options.for_fit())
-        # A target needs no column. Where nothing else would read it, it may hold anything.
-        has_column = {name: present.fitting(settings.columns.get(name, name)) for name in targets}
-        unread = [name for name in targets if not has_column[name] or (is_alone and name not in settings.indicators)]
-        settings = settings.model_copy(update={"hidden": [*settings.hidden, *unread]})
-        unweighted = [header._replace(weight=None) for header in headers]
-        reading = reading_for(unweighted, network, settings, options.for_fit())
-        places = [present.fitting(column)[0] for column in reading.columns]
-        members.append(Member(Network(network.variables), replace(reading, selection=selection), places))
-    priors = log_priors(options.model_prior, len(models))
-    asked = Prediction(members, priors, targets, options.impute, options.log_likelihood, label)
-    taken = {name.casefold() for name, _ in columns}  # Spark ignores letter case.
-    if clashes := [quoted(field.name) for field in asked.added if field.name.casefold() in taken]:
-        raise InputError(f"the cases already have {listing(clashes)}. Rename or drop that, and predict again.")
-    return asked
-
-
-def _written(models: Sequence[Network], cases: Any, options: PredictOptions) -> dict[str, int]:
-    out, source = options.out or "", file_of(cases)
-    if source and (uris.holds(source, out) or uris.holds(out, source)):
-        raise _among_the_cases(out)
-    network, settings, _ = settle(models[0], options.for_fit())
-    origin = replace(origin_of(network, settings, options.for_fit()), passes_through=True)
+def _write(models: Sequence[Network], cases: Any, options: Options) -> PredictionCounts:
+    out, path = options.out, uris.file_of(cases)
+    if path and (uris.holds(path, out) or uris.holds(out, path)):
+        raise _explain_overlap(out)
+    access = choose_access(options, resolve(models[0], choose_modelling(options))).with_source(passes_through=True)
     if hasattr(type(cases), "iloc"):
         from bnspark.local.frames import whole_table  # It imports pandas.
 
-        cases = whole_table(table_in_memory(cases), imputed=list(origin.wanted) if options.impute else [])
-    with Folder(out, "predict", options.overwrite) as folder, engine_for(cases, origin, options.for_fit()) as engine:
-        if folder.holds_any(engine.inventory.statuses if engine.inventory else engine.behind):
-            raise _among_the_cases(out)
-        asked = prediction_for(models, engine.headers, options)
+        cases = whole_table(table_in_memory(cases), imputed=list(access.source.wanted) if options.impute else [])
+    with Folder(out, "predict", options.overwrite) as folder, open_engine(cases, access) as engine:
+        if folder.holds_any(engine.inventory.statuses if engine.inventory else engine.input_files):
+            raise _explain_overlap(out)
+        asked = plan_prediction(models, engine.headers, options)
         columns, selection = whole_rows(engine.headers)
         if engine.inventory:
             _refuse_equal_names(engine.headers)
         names = distinct_names([name for name, _ in columns])
         schema = pa.schema(zip(names, (datatype for _, datatype in columns), strict=True))
-        sums = engine.scan("Predicting", selection, partial(write_predictions, asked, schema, folder.drafts))
-        written = [name for _, name in sums.by_text(Tag.FILE)]
+        task = partial(write_predictions, asked, schema, folder.drafts)
+        sums = engine.scan(Job("predict", "Predicting"), selection, task)
+        written = [name for _, name in sums.by_text(FILE)]
         folder.publish(written or [write_schema(asked.schema(schema), folder.drafts)])
     return {"cases": round(sums.total("rows")), "impossible_cases": round(sums.total("impossible"))}
 
 
-def _among_the_cases(out: str) -> InputError:
-    return InputError(f"--out {uris.shown(out)} holds the cases, or lies among them. Choose a folder of its own.")
+def _explain_overlap(out: str) -> InputError:
+    return InputError(
+        f"{flag('out', uris.shown(out))} holds the cases, or lies among them. Choose a folder of its own."
+    )
 
 
 def _refuse_equal_names(headers: Sequence[Header]) -> None:

@@ -3,66 +3,104 @@
 from math import exp
 from typing import Any
 
-from bnspark.analysis.independence import are_independent, markov_blanket
-from bnspark.analysis.uncertain import uncertainty
+from typing_extensions import Unpack
+
 from bnspark.api.load import ModelLike, load
-from bnspark.api.options import QueryOptions, checked, flag
-from bnspark.api.settings import named_values
 from bnspark.errors import InputError
-from bnspark.model import Model
+from bnspark.graph.separation import are_independent, markov_blanket
+from bnspark.network import Network
+from bnspark.options.commands import QueryKeywords, QueryOptions
+from bnspark.options.parsing import Options, parse_options
+from bnspark.options.signatures import takes_options
+from bnspark.options.values import Texts
+from bnspark.prediction.queries import find_query_engine
+from bnspark.prediction.query_intervals import find_uncertainty
+from bnspark.results import Answer, JointEntry, Posterior
+from bnspark.runs.named_values import read_values
+from bnspark.wording import flag
 
 _KINDS = ("joint", "most_probable", "independent_of", "blanket")
 
+ByStates = dict[tuple[str, ...], float]
 
-def query(model: ModelLike, target: Any = (), **options: Any) -> dict[str, Any]:
-    """What `bnspark query --json` prints. The keywords are its options, with underscores for hyphens.
 
-    Without a target, the posteriors are those of all variables that are not given.
+@takes_options(QueryOptions)
+def query(model: ModelLike, target: Texts | None = (), **options: Unpack[QueryKeywords]) -> Answer:
+    """Ask a model about one case. It returns what `bnspark query --json` prints.
+
+    `Model.query` gives the posteriors alone, and sooner.
+
+    Parameters
+    ----------
+    model : path, dict, Model or Result
+        A fitted model, or a network with tables.
     """
-    chosen, network = checked(QueryOptions, {"target": [] if target is None else target, **options}), load(model)
-    kinds = [flag(name) for name in _KINDS if getattr(chosen, name)]
-    if len(kinds) > 1 or (chosen.method == "gibbs" and kinds not in ([], ["--joint"])):
-        raise InputError(f"{' and '.join([*kinds, '--method gibbs'][:2])} do not go together.")
-    if kinds and bool(chosen.target) == chosen.most_probable:
-        raise InputError(f"{kinds[0]} " + ("takes no --target." if chosen.target else "needs a --target."))
-    given = named_values(network, chosen.given, "--given Y=y", needs_values=not chosen.independent_of)
+    chosen = parse_options(QueryOptions, {"target": [] if target is None else target, **options})
+    network = load(model)
+    _check(chosen)
+    given = read_values(network, chosen.given, "--given Y=y", needs_values=not chosen.independent_of)
     if chosen.blanket:
         return {"markov_blanket": {name: markov_blanket(network, name) for name in chosen.target}}
     if chosen.independent_of:
         return {"independent": are_independent(network, chosen.target, chosen.independent_of, given)}
     targets = chosen.target or [name for name in network.names if name not in given]
-    answer = (_sampled if chosen.method == "gibbs" and targets else _exact)(network, targets, given, chosen)
-    return answer | ({"unidentified": names} if (names := network.run.get("unidentified")) else {})
-
-
-def _exact(network: Model, targets: list[str], given: dict[str, Any], options: QueryOptions) -> dict[str, Any]:
-    asker, answer = network.asker, dict[str, Any]()
-    if options.most_probable:
-        answer["most_probable"], answer["probability"] = asker.most_probable(given)
-        score = asker.log_probability(given)
+    if chosen.method == "gibbs" and targets:
+        answer = _sample(network, targets, given, chosen)
     else:
-        answer["posterior"], score = asker.posteriors(targets, given, is_whole=True)
+        answer = _infer(network, targets, given, chosen)
+    if unidentified := network.run.get("unidentified"):
+        answer["unidentified"] = unidentified
+    return answer
+
+
+def _check(options: Options) -> None:
+    kinds = [flag(name) for name in _KINDS if options.get(name)]
+    if options.method == "gibbs" and kinds != ["--joint"]:
+        kinds = [*kinds, "--method gibbs"] if kinds else []
+    if len(kinds) > 1:
+        raise InputError(f"{kinds[0]} and {kinds[1]} do not go together.")
+    if options.most_probable and options.target:
+        raise InputError("--most-probable takes no --target.")
+    if kinds and not (options.most_probable or options.target):
+        raise InputError(f"{kinds[0]} needs a --target.")
+
+
+def _infer(network: Network, targets: list[str], given: dict[str, Any], options: Options) -> Answer:
+    engine = find_query_engine(network)
+    answer: Answer = {}
+    if options.most_probable:
+        answer["most_probable"], answer["probability"] = engine.most_probable(given)
+        log_evidence = engine.log_probability(given)
+    else:
+        answer["posterior"], log_evidence = engine.posteriors(targets, given, is_whole=True)
         if targets:
-            answer |= uncertainty(network, asker, given, answer["posterior"], options.seed)
+            answer.update(find_uncertainty(network, given, answer["posterior"], options.seed))
     if options.joint:
-        answer["joint"] = _listed(targets, probability=asker.joint(targets, given)[0])
-    return answer | {"evidence_probability": exp(score), "log_evidence_probability": score}
+        answer["joint"] = _list_joint(targets, engine.joint(targets, given)[0])
+    return {**answer, "evidence_probability": exp(log_evidence), "log_evidence_probability": log_evidence}
 
 
-def _sampled(network: Model, targets: list[str], given: dict[str, Any], options: QueryOptions) -> dict[str, Any]:
-    groups = [[name] for name in targets] + [targets] * options.joint
-    means, errors, found = network.asker.sampled(groups, given, options.precision, options.seed)
-    answer: dict[str, Any] = {
-        key: {name: {state: p for (state,), p in each.items()} for name, each in zip(targets, values, strict=False)}
-        for key, values in (("posterior", means), ("standard_error", errors))
-    }
+def _sample(network: Network, targets: list[str], given: dict[str, Any], options: Options) -> Answer:
+    groups = [[name] for name in targets]
     if options.joint:
-        answer["joint"] = _listed(targets, probability=means[-1], standard_error=errors[-1])
-    return answer | {"evidence_probability": None, "r_hat": found.r_hat, "draws": found.draws}
+        groups.append(targets)
+    means, errors, estimates = find_query_engine(network).sampled(groups, given, options.precision, options.seed)
+    answer: Answer = {"posterior": _by_target(targets, means), "standard_error": _by_target(targets, errors)}
+    if options.joint:
+        answer["joint"] = _list_joint(targets, means[-1], errors[-1])
+    return {**answer, "evidence_probability": None, "r_hat": estimates.r_hat, "draws": estimates.draws}
 
 
-def _listed(targets: list[str], **figures: dict[tuple[str, ...], float]) -> list[dict[str, Any]]:
-    return [
-        {"states": dict(zip(targets, states, strict=True))} | {name: each[states] for name, each in figures.items()}
-        for states in figures["probability"]
-    ]
+def _by_target(targets: list[str], groups: list[ByStates]) -> dict[str, Posterior]:
+    pairs = zip(targets, groups, strict=False)
+    return {name: {state: value for (state,), value in group.items()} for name, group in pairs}
+
+
+def _list_joint(targets: list[str], probabilities: ByStates, errors: ByStates | None = None) -> list[JointEntry]:
+    entries = []
+    for states, probability in probabilities.items():
+        entry: JointEntry = {"states": dict(zip(targets, states, strict=True)), "probability": probability}
+        if errors:
+            entry["standard_error"] = errors[states]
+        entries.append(entry)
+    return entries

@@ -3,29 +3,33 @@
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from typing_extensions import Unpack
 
-from bnspark.api.engines import is_spark_running, require_pyspark
 from bnspark.api.load import ModelLike, load
-from bnspark.api.options import SampleOptions, checked
-from bnspark.api.settings import settings_of
-from bnspark.cases.simulation import Simulation
-from bnspark.engine import Tag, tallies
-from bnspark.local.engine import LocalBlocks
+from bnspark.entries import FILE, text_entries
+from bnspark.local.engine import Workers
+from bnspark.options.commands import SampleKeywords, SampleOptions
+from bnspark.options.parsing import parse_options
+from bnspark.options.signatures import takes_options
+from bnspark.prediction.simulation import Simulation
+from bnspark.runs.engines import is_spark_running, require_pyspark
 from bnspark.store.folders import Drafts, Folder, part_name, worker_writing
 
 
-def sample(model: ModelLike, rows: int | None = None, **options: Any) -> pa.Table | None:
-    """Draw `rows` cases. With `out` they are written there as Parquet; without it they are returned.
+@takes_options(SampleOptions)
+def sample(model: ModelLike, rows: int | None = None, **options: Unpack[SampleKeywords]) -> pa.Table | None:
+    """Draw cases from a model. With `out` they are written there as Parquet; without it, returned as an Arrow table.
 
-    The keywords are the options of `bnspark sample`, with underscores for hyphens.
+    Parameters
+    ----------
+    model : path, dict, Model or Result
+        A fitted model, or a network with tables.
     """
-    chosen = checked(SampleOptions, options if rows is None else {"rows": rows, **options})
-    network = load(model)
-    simulation = Simulation(network, chosen.rows, chosen.missing_rate, chosen.seed, settings_of(network).indicators)
+    chosen = parse_options(SampleOptions, options if rows is None else {"rows": rows, **options})
+    simulation = Simulation(load(model), chosen.rows, chosen.missing_rate, chosen.seed)
     if chosen.out is None:
         return pa.concat_tables(map(simulation.chunk, range(simulation.chunks)))
     with Folder(chosen.out, "sample", chosen.overwrite) as folder:
@@ -36,9 +40,9 @@ def sample(model: ModelLike, rows: int | None = None, **options: Any) -> pa.Tabl
 
             sums = run_numbered("Drawing cases", task, simulation.files)
         else:
-            with closing(LocalBlocks()) as workers:
-                sums = workers.run(task, [iter([number]) for number in range(simulation.files)])
-        folder.publish([name for _, name in sums.by_text(Tag.FILE)])
+            with closing(Workers()) as workers:
+                sums, _ = workers.run(task, [iter([number]) for number in range(simulation.files)])
+        folder.publish([name for _, name in sums.by_text(FILE)])
     return None
 
 
@@ -55,4 +59,4 @@ def _write(simulation: Simulation, drafts: Drafts, numbers: Iterator[int]) -> It
                 store_schema=False,
                 write_statistics=False,
             )
-        yield tallies(Tag.FILE, {(0, name): 1})
+        yield text_entries(FILE, {(0, name): 1})

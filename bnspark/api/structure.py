@@ -1,136 +1,148 @@
 """`structure`: learn the graph from cases, and then its tables."""
 
 import logging
-import re
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import Unpack
 
-from bnspark.analysis.equivalence import compelled
-from bnspark.api.attempt import Attempt
-from bnspark.api.fit import fit_and_publish
-from bnspark.api.load import file_of, load
-from bnspark.api.options import StructureOptions, checked, flag
-from bnspark.api.reading import reading_for, with_states
-from bnspark.api.refits import refit
-from bnspark.api.settings import Settings
-from bnspark.api.variables import listed, names_in_use, unfit_among, unjoined
+from bnspark.api.load import load, network_file_of
 from bnspark.cases.bins import numbers_in
-from bnspark.errors import InputError, quoted
+from bnspark.cases.preparation import make_encoding, with_states
+from bnspark.cases.specification import Specification
+from bnspark.engine import Engine
+from bnspark.errors import InputError
+from bnspark.formats.graph import write_graph
+from bnspark.metadata import Settings
 from bnspark.model import Result
-from bnspark.network import Arc, Network
-from bnspark.search.knowledge import knowledge_of
-from bnspark.search.learner import Found, Learner
+from bnspark.network import Network
+from bnspark.options.commands import StructureOptions
+from bnspark.options.parsing import Options, find_unlisted, parse_options
+from bnspark.options.signatures import takes_options
+from bnspark.runs.arcs import describe_arcs, describe_shares, read_arcs
+from bnspark.runs.choices import choose_access, choose_guards, choose_modelling, make_trainer
+from bnspark.runs.command import Command, open_output
+from bnspark.runs.fresh_fit import fit_and_publish
+from bnspark.runs.named_values import read_names
+from bnspark.runs.run import Run, run_once
+from bnspark.runs.variables import choose_names, find_unfit, make_empty_graph
+from bnspark.search.bootstrap import bootstrap
+from bnspark.search.knowledge import Knowledge, knowledge_of
+from bnspark.search.learner import GraphSearch
+from bnspark.search.structural_em import FitGraph, learn_graph
+from bnspark.store.stamps import Stamper
+from bnspark.training.trainer import Trainer
+from bnspark.wording import flag, quoted
 
 log = logging.getLogger(__name__)
 
 _MANY_NUMBERS = 20
 _ROUND_TOLERANCE = 1e-2  # Of the fits that missing values are drawn from.
+_KNOWLEDGE = ("require", "forbid", "tier", "max_parents")
 
 
-def structure(cases: Any = None, **options: Any) -> Result:
+@takes_options(StructureOptions)
+def structure(cases: Any = None, **options: Unpack[StructureOptions]) -> Result:
     """Search for the graph that scores best on the cases, and fit its tables. An arc is not a cause.
 
-    The keywords are the options of `bnspark structure`, with underscores for hyphens.
+    Parameters
+    ----------
+    cases : path or table
+        As for `fit`.
     """
-    with Attempt(cases, options) as attempt:
-        start = load(options["start"]) if options.get("start") is not None else None
-        attempt.output.refuse_to_replace(file_of(options.get("start")))
-        chosen = checked(StructureOptions, options | {"start": start and _as_text(start)})
+    with open_output(cases, options) as output:
+        given_start = options.get("start")
+        start = None if given_start is None else load(given_start)
+        output.refuse_to_replace(network_file_of(given_start))
+        chosen = parse_options(StructureOptions, {**options, "start": write_graph(start) if start else None})
         _check(chosen)
-        if done := attempt.start(start, Settings(), chosen):
-            return done
-        # The variables go by name, so that the order of the columns changes nothing.
-        names, of_fit = sorted(names_in_use(attempt.engine.headers, start, chosen)), chosen.for_fit()
-        for name in unfit_among(names, attempt.engine.headers):
-            raise InputError(f"column {quoted(name)} cannot hold states. Pass --exclude {name}.")
-        bare, settings = unjoined(names, start, of_fit)
-        knowledge = knowledge_of(
-            bare, _arcs(bare, chosen.require), _arcs(bare, chosen.forbid), _tiers(bare, chosen), chosen.max_parents
+        command = Command(
+            cases=cases,
+            network=start,
+            settings=Settings(),
+            options=chosen,
+            access=choose_access(chosen, Specification(start, Settings()) if start else None),
+            guards=choose_guards(chosen),
+            overwrite=chosen.overwrite,
         )
-        bare = with_states(attempt.engine, bare, settings, of_fit)
-        for each in (each for each in bare if len(each.states) > _MANY_NUMBERS and not each.bounds):
-            if np.isfinite(numbers_in(pa.array(each.states))).all():
-                log.warning(
-                    "%s has %d numbers as states. If they measure, use --bins.", quoted(each.name), len(each.states)
-                )
-        of_fit = of_fit.model_copy(update={"bins": [], "cuts": [], "restarts": None})
-        rough = of_fit.model_copy(update={"tol": _ROUND_TOLERANCE, "restarts": 1})
-        smoothed = settings.model_copy(update={"estimate": "smoothed"})
-        learner = Learner(
-            engine=attempt.engine,
-            reading=reading_for(attempt.engine.headers, bare, settings, of_fit),
-            variables=bare,
-            knowledge=knowledge,
-            fit=lambda graph: refit(attempt.engine, graph, smoothed, rough, [], None),
-            method=chosen.method,
-            target=None if chosen.target is None else bare.index[bare[chosen.target].name],
-            kind=chosen.score,
-            ess=chosen.ess or 1.0,
-            restarts=chosen.restarts,
-            seed=chosen.seed,
-        )
-        found, shares = learner.learn(start and _on(bare, start)), None
-        if chosen.bootstrap:
-            found, shares = learner.bootstrap(found, chosen.bootstrap)
-        attempt.clock.lap("search")
-        attempt.output.record |= _record(found, shares, chosen)
-        return fit_and_publish(attempt, found.graph, settings, of_fit, [])
+        return run_once(command, output, Stamper(), partial(_search_and_fit, start, chosen))
 
 
-def _check(options: StructureOptions) -> None:
-    for name in (name for name in options.unused if getattr(options, name)):
-        raise InputError(f"{flag(name)} needs a known graph. Learn the graph first, and then fit it.")
+def _search_and_fit(start: Network | None, options: Options, run: Run) -> Result:
+    trainer = make_trainer(run.engine, options)
+    spec = _choose_variables(run.engine, start, options)
+    knowledge = _read_knowledge(spec.network, options)
+    spec = with_states(run.engine, spec, trainer.reading)
+    variables = spec.network
+    _warn_of_measurements(variables)
+    search = GraphSearch(
+        engine=run.engine,
+        encoding=make_encoding(run.engine.headers, spec, trainer.reading),
+        variables=variables,
+        knowledge=knowledge,
+        method=options.method,
+        target=None if options.target is None else variables.index[variables[options.target].name],
+        kind=options.score,
+        ess=options.ess or 1.0,
+        kicks=options.restarts,
+        seed=options.seed,
+    )
+    found = learn_graph(search, _make_rough_fit(trainer, spec), _with_arcs_of(start, variables) if start else None)
+    record = run.output.record
+    shares = None
+    if options.bootstrap:
+        found, shares = bootstrap(search, found, options.bootstrap)
+        record["bootstrap"] = describe_shares(shares)
+    run.output.clock.lap("search")
+    record.update({"score": found.score, "score_name": options.score, "rounds": found.rounds})
+    record["arcs"] = describe_arcs(found, shares)
+    return fit_and_publish(run, trainer, spec.with_network(found.graph), options.intervals)
+
+
+def _check(options: Options) -> None:
+    for name in find_unlisted(StructureOptions):
+        if options.get(name):
+            raise InputError(f"{flag(name)} needs a known graph. Learn the graph first, and then fit it.")
     if (options.method == "tan") != (options.target is not None):
         raise InputError("--method tan and --target go together.")
-    knowledge = (
-        name for name in ("require", "forbid", "tier", "max_parents") if getattr(options, name) not in (None, [])
-    )
-    for name in knowledge if options.method != "order" else ():
-        raise InputError(f"{flag(name)} does not apply to --method {options.method}.")
+    knowledge = [name for name in _KNOWLEDGE if options.get(name) not in (None, [])]
+    if knowledge and options.method != "order":
+        raise InputError(f"{flag(knowledge[0])} does not apply to --method {options.method}.")
 
 
-def _tiers(network: Network, options: StructureOptions) -> list[list[str]]:
-    return [listed([tier] if isinstance(tier, str) else tier, network.names) for tier in options.tier]
+def _choose_variables(engine: Engine, start: Network | None, options: Options) -> Specification:
+    names = sorted(choose_names(engine.headers, start, options))  # So the order of the columns changes nothing.
+    if unfit := find_unfit(names, engine.headers):
+        raise InputError(f"column {quoted(unfit[0])} cannot hold states. Pass {flag('exclude', unfit[0])}.")
+    return make_empty_graph(names, start, choose_modelling(options))
 
 
-def _arcs(network: Network, given: Sequence[Any]) -> list[Arc]:
-    pairs = (_arc(network, each) if isinstance(each, str) else each for each in given)
-    return [(network[parent].name, network[child].name) for parent, child in pairs]
+def _read_knowledge(variables: Network, options: Options) -> Knowledge:
+    tiers = [read_names([tier] if isinstance(tier, str) else tier, variables.names) for tier in options.tier]
+    required, forbidden = read_arcs(variables, options.require), read_arcs(variables, options.forbid)
+    return knowledge_of(variables, required, forbidden, tiers, options.max_parents)
 
 
-def _arc(network: Network, text: str) -> Arc:
-    """Names may hold the marks too, so the cut that leaves two variables wins."""
-    cuts = [(text[: mark.start()].strip(), text[mark.end() :].strip()) for mark in re.finditer(":|->", text)]
-    if not cuts:
-        raise InputError(f"{quoted(text)} is not of the form PARENT:CHILD.")
-    return max(cuts, key=lambda pair: sum(name in network.index for name in pair))
+def _warn_of_measurements(variables: Network) -> None:
+    for variable in variables:
+        states = variable.states
+        if len(states) > _MANY_NUMBERS and not variable.bounds and np.isfinite(numbers_in(pa.array(states))).all():
+            log.warning("%s has %d numbers as states. If they measure, use --bins.", quoted(variable.name), len(states))
 
 
-def _on(variables: Network, start: Network) -> Network:
-    """The starting graph's arcs among the variables in use."""
-    shared = (each for each in variables if each.name in start.index)
+def _make_rough_fit(trainer: Trainer, spec: Specification) -> FitGraph:
+    rough = trainer.with_em(replace(trainer.em, tolerance=_ROUND_TOLERANCE, restarts=1))
+    smoothed = spec.with_settings(estimate="smoothed")
+    return lambda graph: rough.read_and_fit(smoothed.with_network(graph))
+
+
+def _with_arcs_of(start: Network, variables: Network) -> Network:
+    """The variables in use, with the arcs that the starting graph has among them."""
     return variables.with_variables(
-        replace(each, parents=tuple(p for p in start[each.name].parents if p in variables.index)) for each in shared
+        replace(variable, parents=tuple(name for name in start[variable.name].parents if name in variables.index))
+        for variable in variables
+        if variable.name in start.index
     )
-
-
-def _as_text(network: Network) -> str:
-    return "".join(f"[{each.name}{'|' * bool(each.parents)}{':'.join(each.parents)}]" for each in network)
-
-
-def _record(found: Found, shares: dict[Arc, float] | None, options: StructureOptions) -> dict[str, Any]:
-    arcs = [
-        {"from": arc[0], "to": arc[1], "strength": found.strengths[arc], "direction_decided": is_decided}
-        for arc, is_decided in compelled(found.graph).items()
-    ]
-    record: dict[str, Any] = {"score": found.score, "score_name": options.score, "rounds": found.rounds}
-    if shares is not None:
-        joined = {arc: share + shares.get(arc[::-1], 0) for arc, share in shares.items()}
-        each = {arc: {"confidence": joined[arc], "direction": shares[arc] / joined[arc]} for arc in sorted(shares)}
-        record["bootstrap"] = [{"from": arc[0], "to": arc[1], **figures} for arc, figures in each.items()]
-        arcs = [arc | each[arc["from"], arc["to"]] for arc in arcs]  # type: ignore[index]
-    return record | {"arcs": sorted(arcs, key=lambda arc: -arc["strength"])}  # type: ignore[operator]

@@ -1,1 +1,1 @@
-"""From the values in users' tables to state codes."""
+"""From values to states: Arrow batches become batches of cases."""

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bnspark.cases.arrays import widened
-from bnspark.errors import InputError, quoted
-from bnspark.inference.layout import Codes
-from bnspark.network import Floats, Variable
+from bnspark.arrays import Codes, Floats
+from bnspark.cases.dictionaries import widened
+from bnspark.errors import InputError
+from bnspark.network import Variable
+from bnspark.sources.names import INFINITY, NUMBER
+from bnspark.wording import quoted
 
-NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,4})?"
-INFINITY = r"[+-]?(?i:inf|infinity)"
 OUTSIDE = -1
 
 _WITH_COMMA = re.compile(r"\s*[+-]?[0-9.]*[0-9],[0-9][0-9,.]*(?:[eE][+-]?[0-9]+)?\s*")

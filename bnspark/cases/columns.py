@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from bnspark.cases.values import Names
 from bnspark.engine import Header, Selection
-from bnspark.errors import InputError, listing, quoted, suggestion
-
-UNNAMED = "Unnamed: "  # With its place, this names a column of a text file that has no name, as in pandas.
+from bnspark.errors import InputError
+from bnspark.sources.names import Names
+from bnspark.sources.types import kind_of
+from bnspark.wording import listing, quoted, suggestion
 
 
 class Wanted(NamedTuple):
@@ -17,20 +17,6 @@ class Wanted(NamedTuple):
     role: str  # for messages, such as 'variable "Age"'
     remedy: str
     is_weight: bool = False  # A weight cannot be missing.
-
-
-def kind_of(datatype: pa.DataType) -> str | None:
-    """Types of one kind are reconciled across files. None: the type cannot hold states."""
-    checks = pa.types
-    if checks.is_dictionary(datatype):
-        return kind_of(datatype.value_type)
-    if checks.is_integer(datatype) or checks.is_floating(datatype) or checks.is_decimal(datatype):
-        return "numbers"
-    if str(datatype).removeprefix("large_").removesuffix("_view") in ("string", "binary"):
-        return "text"
-    if checks.is_boolean(datatype):
-        return "truth values"
-    return "dates" if checks.is_date(datatype) else "nulls" if checks.is_null(datatype) else None
 
 
 def select(headers: Sequence[Header], wanted: Sequence[Wanted], absent_is_missing: bool) -> Selection:

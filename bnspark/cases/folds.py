@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnspark.arrays import Floats
 from bnspark.engine import PARTITION
-from bnspark.network import Floats
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

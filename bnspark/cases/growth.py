@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnspark.network import Floats, Network, Variable, table_cells
+from bnspark.arrays import Floats
+from bnspark.network import Network, Variable, table_cells
 
 
 def with_more_states(network: Network, name: str, states: tuple[str, ...]) -> Network:

@@ -11,13 +11,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from bnspark.arrays import Floats
 from bnspark.cases.bins import comma_advice
-from bnspark.cases.encode import Encoder, Reading
-from bnspark.cases.survey import distinct_values
-from bnspark.engine import Engine, Sums, Tag, sparse_amounts
-from bnspark.errors import InputError, quoted
+from bnspark.cases.encode import Encoding
+from bnspark.cases.find_states import distinct_values
+from bnspark.engine import Engine, Job
+from bnspark.entries import COUNT, Sums, sparse_entries
+from bnspark.errors import InputError
 from bnspark.inference.records import Units
-from bnspark.network import Floats
+from bnspark.wording import quoted
 
 _SIGN = np.uint64(1 << 63)
 _DIGITS = 1 << 16
@@ -25,40 +27,41 @@ _EXAMPLES = 100
 
 
 class _Search(NamedTuple):
-    place: int  # among the observed variables
+    place: int  # of the column
     prefix: int  # the bits found so far
     rank: float  # the weight wanted below the answer, among numbers with this prefix; at first, as a share
 
 
-def equal_frequency_cuts(engine: Engine, reading: Reading, bins: Mapping[int, int]) -> dict[int, list[float]]:
-    """By observed variable: cut j is the least number with over j / K of the weight at or below it.
+def equal_frequency_cuts(engine: Engine, encoding: Encoding, bins: Mapping[int, int]) -> dict[int, list[float]]:
+    """By column: cut j is the least number with over j / K of the weight at or below it.
 
     The least number of all opens no bin. Where every cut would fall on it, the one cut is the next number up.
     """
-    found = _quantiles(engine, reading, bins, {})
+    found = _quantiles(engine, encoding, bins, {})
     floors = {place: numbers[0] for place, numbers in found.items() if len(numbers) == 1 and bins[place] > 1}
     if without := [place for place, numbers in found.items() if not numbers]:
         place = without[0]
-        advice = comma_advice(distinct_values(engine, reading, [place], _EXAMPLES)[place])
+        advice = comma_advice(distinct_values(engine, encoding, [place], _EXAMPLES)[place])
         raise InputError(
-            f"--bins needs numbers, and column {quoted(reading.columns[place])} holds none. {advice}".rstrip()
+            f"--bins needs numbers, and column {quoted(encoding.columns[place].name)} holds none. {advice}".rstrip()
         )
     cuts = {place: numbers[1:] for place, numbers in found.items()}
-    return cuts | _quantiles(engine, reading, dict.fromkeys(floors, 1), floors)
+    return cuts | _quantiles(engine, encoding, dict.fromkeys(floors, 1), floors)
 
 
 def _quantiles(
-    engine: Engine, reading: Reading, bins: Mapping[int, int], floors: Mapping[int, float]
+    engine: Engine, encoding: Encoding, bins: Mapping[int, int], floors: Mapping[int, float]
 ) -> dict[int, list[float]]:
     """The distinct numbers at which each of K equal shares starts, among those above the variable's floor."""
     searches = [_Search(place, 0, step / count) for place, count in bins.items() for step in range(count)]
     found: dict[int, set[float]] = {place: set() for place in bins}
-    selection = reading.narrowed_to(bins)
+    selection = encoding.select_only(bins)
     for shift in (48, 32, 16, 0):
         if not searches:
             break
         groups = sorted({search[:2] for search in searches})
-        sums = engine.scan("Finding quantiles", selection, partial(_count_digits, reading, groups, shift, floors))
+        task = partial(_count_digits, encoding, groups, shift, floors)
+        sums = engine.scan(Job("quantiles", "Finding quantiles"), selection, task)
         searches = list(_narrowed(searches, groups, sums, shift, found))
     return {place: sorted(numbers) for place, numbers in found.items()}
 
@@ -71,7 +74,7 @@ def _narrowed(
     found: dict[int, set[float]],
 ) -> Iterator[_Search]:
     """Fix each search's next digit. Yield those that go on, and add the answers of the others to `found`."""
-    indexes, amounts = sums.sparse(Tag.COUNT)
+    indexes, amounts = sums.sparse(COUNT)
     for place, prefix, rank in searches:
         first = groups.index((place, prefix)) * 2 * _DIGITS
         own = slice(*np.searchsorted(indexes, [first, first + 2 * _DIGITS]))
@@ -91,18 +94,17 @@ def _narrowed(
 
 
 def _count_digits(
-    reading: Reading,
+    encoding: Encoding,
     groups: Sequence[tuple[int, int]],
     shift: int,
     floors: Mapping[int, float],
     batches: Iterator[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     """Sum weights by group, digit, and whether any later bit is set."""
-    encoder = Encoder(reading)
-    for batch, cases, sampling in map(encoder.weighed, batches):
+    for batch, cases, sampling in map(encoding.make_weigher().weigh, batches):
         weights = cases * sampling
         for place in {place for place, _ in groups}:
-            numbers = reading.vocabularies[place].numbers(batch.column(place))
+            numbers = encoding.columns[place].vocabulary.numbers(batch.column(place))
             counted = np.isfinite(numbers) & (numbers > floors.get(place, -np.inf))
             bits = _sortable(numbers[counted])
             prefixes = np.array([prefix for other, prefix in groups if other == place], dtype=np.uint64)
@@ -112,7 +114,7 @@ def _count_digits(
             digit = (high & np.uint64(_DIGITS - 1)).astype(np.int64)
             index = ((groups.index((place, int(prefixes[0]))) + group) * _DIGITS + digit) * 2
             index += bits != high << np.uint64(shift)
-            yield sparse_amounts(Tag.COUNT, index[is_wanted], weights[counted][is_wanted])
+            yield sparse_entries(COUNT, index[is_wanted], weights[counted][is_wanted])
 
 
 def _sortable(numbers: Floats) -> Units:

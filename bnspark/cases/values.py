@@ -1,20 +1,21 @@
-"""When two texts name the same thing: matching values to states, and finding states in values."""
+"""Match one variable's values to its states, and find states among its values."""
 
 import re
-import shlex
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from bnspark.cases.bins import INFINITY, NUMBER, bins_of, numbers_in
-from bnspark.errors import InputError, listing, quoted
-from bnspark.inference.layout import MISSING
-from bnspark.network import Floats, Variable
+from bnspark.arrays import MISSING, Floats
+from bnspark.cases.bins import bins_of, numbers_in
+from bnspark.errors import InputError
+from bnspark.metadata import Settings
+from bnspark.network import Variable
+from bnspark.sources.names import INFINITY, NUMBER, TRUTH, Names, folded, meaning
+from bnspark.wording import flag, listing, quoted
 
 _COMMON_MARKERS = ("?", "*", "NA", "N/A")
 DEFAULT_MARKERS = (*_COMMON_MARKERS, "#N/A", "<NA>", "\\N", "null", "NULL")
@@ -24,40 +25,7 @@ ALWAYS_MISSING = ("", "NaN", "nan")
 _WORDS_FOR_NOTHING = {"none", "nil", "null", "na", "n/a", "nan", ".", "-", "--"}  # Folded.
 _SET = re.compile(r"~?\{.*\}")
 _FINDING = re.compile(rf"[~{{].*|\[.*\]|[<>]=?\s*{NUMBER}|{NUMBER}\+-{NUMBER}|\({NUMBER}(\s+{NUMBER})+\)|#[0-9]+")
-_TRUTH = {"true": "true", "yes": "true", "false": "false", "no": "false"}
 _LOWER_BOUND = re.compile(rf"(?P<sign>[<>≤≥]=?|[\[(])?\s*(?P<bound>{NUMBER}|-inf)", re.IGNORECASE)
-
-
-def folded(text: str) -> str:
-    """The text, but for letter case, outer spaces and Unicode normal form."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text.strip()).casefold())
-
-
-def meaning(text: str) -> Hashable:
-    """A key that texts share when they are the same number, the same truth value or the same once folded."""
-    plain = folded(text)
-    return Decimal(plain) if re.fullmatch(NUMBER, plain) else _TRUTH.get(plain, plain)
-
-
-class Names:
-    """Finds a text among names: the same text, or else those of the same meaning."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self._exact: dict[str, list[int]] = defaultdict(list)
-        self._loose: dict[Hashable, list[int]] = defaultdict(list)
-        for place, name in enumerate(names):
-            self._exact[name].append(place)
-            self._loose[meaning(name)].append(place)
-
-    def __len__(self) -> int:
-        return len(self._exact)
-
-    def __contains__(self, text: str) -> bool:
-        """Whether it is a name, letter for letter."""
-        return text in self._exact
-
-    def fitting(self, text: str) -> list[int]:
-        return self._exact.get(text) or self._loose.get(meaning(text), [])
 
 
 class Vocabulary:
@@ -92,15 +60,17 @@ class Vocabulary:
         self._check()
 
     @classmethod
-    def of(cls, variable: Variable, settings: Mapping[str, Any], has_findings: bool = False) -> "Vocabulary":
+    def of(
+        cls, variable: Variable, settings: Settings, has_findings: bool = False, may_grow: bool = False
+    ) -> "Vocabulary":
         """Under a model's settings."""
         return cls(
             variable,
-            settings.get("missing_by_variable", {}).get(variable.name, settings.get("missing")),
-            settings.get("map", {}).get(variable.name, {}),
+            settings.missing_by_variable.get(variable.name, settings.missing),
+            settings.map.get(variable.name, {}),
             has_findings,
-            is_inferred=variable.name in settings.get("inferred", ()),
-            may_grow=settings.get("gains_states", False),
+            is_inferred=variable.name in settings.inferred,
+            may_grow=may_grow,
         )
 
     def code(self, value: str) -> int:
@@ -181,11 +151,11 @@ class Vocabulary:
             raise self._doubt(doubtful[0], f"a state beside {listing(others, 3)}")
 
     def _doubt(self, value: str, as_state: str) -> InputError:
-        missing, state = (shlex.quote(f"{self.variable}={marker}") for marker in (value, ""))
+        missing, state = (flag("missing", f"{self.variable}={marker}") for marker in (value, ""))
         return InputError(
             f"{quoted(value)} in {quoted(self.variable)} may be {as_state}, or a missing value. "
-            f"Pass --missing {missing} if it is missing, or --missing {state} if it is a state. "
-            f"--missing {shlex.quote(value)} makes it the marker of all variables."
+            f"Pass {missing} if it is missing, or {state} if it is a state. "
+            f"{flag('missing', value)} makes it the marker of all variables."
         )
 
     def _check(self) -> None:
@@ -228,7 +198,7 @@ def _is_infinite(text: str) -> bool:
 
 def _states_like(marker: str, states: Sequence[str]) -> list[str]:
     """Those that have a marker's form: codes in capitals for NA, signs for *, repetitions of a sign, words for null."""
-    words = [state for state in states if not _is_number(state) and folded(state) not in _TRUTH]
+    words = [state for state in states if not _is_number(state) and folded(state) not in TRUTH]
     if marker.lower() == "null":
         return [word for word in words if word[:1].isalpha()]
     if repeated := [word for word in words if set(word) == {marker}]:

@@ -3,7 +3,6 @@
 import io
 import logging
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,9 +13,11 @@ from bnspark.cli.commands import LEARNING, program
 from bnspark.cli.logs import log, logging_to_standard_error
 from bnspark.cli.options import OptionError, record_refusal
 from bnspark.cli.signals import stop_on_sigterm
-from bnspark.errors import InputError, RefusedError, RunError
+from bnspark.errors import Error, InputError, RefusedError
 from bnspark.spark.launch import own_standard_error
 
+_BAD_INPUT = 2
+_REFUSED = 4
 _INTERRUPTED = -1
 
 
@@ -45,25 +46,37 @@ def _write_utf8() -> None:
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    with logging_to_standard_error("json" if re.search("--log-format[ =]json", " ".join(arguments)) else "text"):
+    with logging_to_standard_error(_peek_at_log_format(arguments)):
         try:
             return int(program.main(arguments, prog_name="bnspark", standalone_mode=False) or 0)
-        except (InputError, click.ClickException) as error:
-            message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        except click.ClickException as error:
             if not arguments:
-                click.echo(message, err=True)
-                return 2
-            if isinstance(error, OptionError | click.UsageError) and (command := LEARNING.get(arguments[0])):
-                parsed = command.make_context("", arguments[1:], resilient_parsing=True, ignore_unknown_options=True)
-                record_refusal(parsed.params, message)
-            log.error("%s", message)
-            return 2
-        except (RefusedError, RunError) as error:
-            log.error("%s", error)
-            return 4 if isinstance(error, RefusedError) else 1
+                click.echo(error.format_message(), err=True)
+                return _BAD_INPUT
+            return _refuse_options(arguments, error.format_message())
+        except OptionError as error:
+            return _refuse_options(arguments, str(error))
+        except Error as error:
+            log.error("%s", error.as_flags or error)
+            return _BAD_INPUT if isinstance(error, InputError) else _REFUSED if isinstance(error, RefusedError) else 1
         except (click.Abort, KeyboardInterrupt):
             log.error("stopped before the end. The same command goes on from its checkpoints, if it has any.")
             return _INTERRUPTED
         except Exception:
             log.exception("an unexpected failure.")
             return 1
+
+
+def _peek_at_log_format(arguments: list[str]) -> str:
+    """An error in the other options is to be logged in this format too."""
+    parser = click.Command(None, params=[click.Option(["--log-format"], default="text")], add_help_option=False)
+    context = parser.make_context(None, list(arguments), resilient_parsing=True, ignore_unknown_options=True)
+    return str(context.params["log_format"])
+
+
+def _refuse_options(arguments: list[str], message: str) -> int:
+    if command := LEARNING.get(arguments[0]):
+        parsed = command.make_context("", arguments[1:], resilient_parsing=True, ignore_unknown_options=True)
+        record_refusal(parsed.params, message)
+    log.error("%s", message)
+    return _BAD_INPUT

@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 import bnspark
-from bnspark.analysis.equivalence import edits
-from bnspark.api.options import (
+from bnspark.cli.options import SectionedCommand, collect_flags, common_flags, flags_of, require
+from bnspark.graph.equivalence import edits
+from bnspark.options.commands import (
     DiagnoseOptions,
     EvaluateOptions,
     FitOptions,
@@ -19,10 +20,9 @@ from bnspark.api.options import (
     StructureOptions,
     UpdateOptions,
 )
-from bnspark.cli.options import common_flags, flags_of, gathered, require
-from bnspark.errors import counted
 from bnspark.reporting import answers, diagnoses
 from bnspark.spark.launch import configure_jvm
+from bnspark.wording import counted
 
 _ITERATION_LIMIT = 3
 
@@ -37,6 +37,9 @@ def program() -> None:
     """Learn discrete Bayesian networks from large, incomplete case tables."""
 
 
+program.command_class = SectionedCommand
+
+
 @program.command()
 @click.option("--network", metavar="N", help='A network file, a model folder, or a graph such as "[A][B|A][C|A:B]".')
 @_cases
@@ -44,7 +47,7 @@ def program() -> None:
 @common_flags
 def fit(**flags: Any) -> int:
     """Learn a network's tables from cases."""
-    options, as_json = gathered(flags, "network")
+    options, as_json = collect_flags(flags, "network")
     return _learned(bnspark.fit, options, as_json)
 
 
@@ -55,7 +58,7 @@ def fit(**flags: Any) -> int:
 @common_flags
 def update(**flags: Any) -> int:
     """Add new cases to a model, without the old ones."""
-    options, as_json = gathered(flags, "model")
+    options, as_json = collect_flags(flags, "model")
     return _learned(bnspark.update, options, as_json)
 
 
@@ -65,7 +68,7 @@ def update(**flags: Any) -> int:
 @common_flags
 def structure(**flags: Any) -> int:
     """Learn the graph from cases, and then its tables."""
-    return _learned(bnspark.structure, *gathered(flags))
+    return _learned(bnspark.structure, *collect_flags(flags))
 
 
 @program.command()
@@ -75,10 +78,10 @@ def structure(**flags: Any) -> int:
 @common_flags
 def predict(**flags: Any) -> None:
     """Add posteriors, imputed values or likelihoods to cases."""
-    options, as_json = gathered(flags, "model", "out")
+    options, as_json = collect_flags(flags, "model", "out")
     _configure_jvm(options)
     found = bnspark.predict(**options)
-    impossible = f" The model holds {found['impossible_cases']:,} impossible." * bool(found["impossible_cases"])
+    impossible = f" The model holds {found['impossible_cases']:,} impossible." if found["impossible_cases"] else ""
     _print(as_json, lambda: found, lambda: f"Wrote {counted(found['cases'], 'case')}.{impossible}")
 
 
@@ -89,7 +92,7 @@ def predict(**flags: Any) -> None:
 @common_flags
 def evaluate(**flags: Any) -> None:
     """Score models on cases, and compare them."""
-    _answered(bnspark.evaluate, answers.evaluation, *gathered(flags, "model"))
+    _answered(bnspark.evaluate, answers.evaluation, *collect_flags(flags, "model"))
 
 
 @program.command()
@@ -99,7 +102,7 @@ def evaluate(**flags: Any) -> None:
 @common_flags
 def diagnose(**flags: Any) -> None:
     """Say how the data is missing."""
-    _answered(bnspark.diagnose, diagnoses.diagnosis, *gathered(flags))
+    _answered(bnspark.diagnose, diagnoses.diagnosis, *collect_flags(flags))
 
 
 @program.command()
@@ -109,7 +112,7 @@ def diagnose(**flags: Any) -> None:
 @common_flags
 def sensitivity(**flags: Any) -> None:
     """Show how an answer moves if one state is likelier to be withheld."""
-    _answered(bnspark.sensitivity, diagnoses.sensitivity, *gathered(flags, "model"))
+    _answered(bnspark.sensitivity, diagnoses.sensitivity, *collect_flags(flags, "model"))
 
 
 @program.command()
@@ -118,7 +121,7 @@ def sensitivity(**flags: Any) -> None:
 @common_flags
 def query(**flags: Any) -> None:
     """Ask a model about one case."""
-    options, as_json = gathered(flags, "model")
+    options, as_json = collect_flags(flags, "model")
     found = bnspark.query(**options)
     _print(as_json, lambda: found, lambda: answers.answer(found))
 
@@ -132,7 +135,7 @@ LEARNING = {"fit": fit, "structure": structure, "update": update}  # The command
 @common_flags
 def sample(**flags: Any) -> None:
     """Write simulated cases as Parquet."""
-    options, as_json = gathered(flags, "model", "rows", "out")
+    options, as_json = collect_flags(flags, "model", "rows", "out")
     configure_jvm(decodes_cases=False)
     bnspark.sample(**options)
     rows = int(float(options["rows"]))
@@ -149,7 +152,7 @@ def show(**flags: Any) -> None:
     """Print a model's tables."""
     from bnspark.formats.document import to_document
 
-    options, as_json = gathered(flags, "model")
+    options, as_json = collect_flags(flags, "model")
 
     def document() -> dict[str, Any]:
         model = bnspark.load(options["model"])
@@ -170,7 +173,7 @@ def show(**flags: Any) -> None:
 @common_flags
 def convert(**flags: Any) -> None:
     """Write a model in the format that the extension of OUT gives."""
-    options, as_json = gathered(flags, "model", "out")
+    options, as_json = collect_flags(flags, "model", "out")
     bnspark.convert(**options)
     _print(as_json, lambda: {"written": True}, lambda: "")
 
@@ -184,7 +187,7 @@ def convert(**flags: Any) -> None:
 @common_flags
 def report(**flags: Any) -> None:
     """Write one HTML file on a model, and on how far to trust it."""
-    options, as_json = gathered(flags, "model")
+    options, as_json = collect_flags(flags, "model")
     place = bnspark.report(**options)
     _print(as_json, lambda: {"report": place}, lambda: f"Wrote {place}.")
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 
 from bnspark.reporting.progress import FIGURES
-from bnspark.store.uris import redacted
+from bnspark.uris import redacted
 
 log = logging.getLogger("bnspark")
 

@@ -1,48 +1,72 @@
-"""Flags made from the API's option models, and the config file that can hold the same."""
+"""Flags made from the definitions of the options, and the config file that can hold the same."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import click
 
-from bnspark.api.options import Options, flag
 from bnspark.cli import logs
-from bnspark.errors import InputError, suggestion
+from bnspark.errors import InputError
+from bnspark.options.definition import REQUIRED, Definition, find_definitions
+from bnspark.options.parsing import find_unlisted
+from bnspark.wording import flag, suggestion
 
-Command = Callable[..., Any]
+Callback = Callable[..., Any]
 
 _NETWORKS = ("network", "model", "beside", "compare", "start")  # Each is a path, or a graph.
 _PATHS = (*_NETWORKS, "cases", "out", "scratch", "diagnosis")
+_FIRST_SECTION = "Options"
+_LAST_SECTION = "Config and logs"
 
 
 class OptionError(InputError):
     """Options that never reached the API."""
 
 
-def flags_of(kind: type[Options]) -> Callable[[Command], Command]:
-    """Add a flag for each option. Values stay text, and unset: the model converts them and holds the defaults."""
-
-    def decorate(command: Command) -> Command:
-        for option in reversed(list(_options(kind))):
-            command = option(command)
-        return command
-
-    return decorate
+class _Flag(click.Option):
+    def __init__(self, *arguments: Any, section: str, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.section = section
 
 
-def common_flags(command: Command) -> Command:
-    quiet = click.option("--quiet", is_flag=True, default=None, help="Log only warnings.")
-    as_json = click.option("--json", is_flag=True, default=None, help="Print the result as one JSON object.")
-    config = click.option("--config", metavar="FILE.toml", help="Options under their long names. Flags win.")
-    form = click.option("--log-format", metavar="text|json", help="json: one object a line, for log collectors.")
-    return config(as_json(quiet(form(command))))
+class SectionedCommand(click.Command):
+    """Its help has the common options first, and the others under headings."""
+
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = defaultdict(list, {_FIRST_SECTION: []})
+        for parameter in self.get_params(context):
+            if row := parameter.get_help_record(context):
+                unsectioned = _LAST_SECTION if parameter.name == "help" else _FIRST_SECTION
+                sections[getattr(parameter, "section", unsectioned)].append(row)
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
 
-def gathered(flags: dict[str, Any], *required: str) -> tuple[dict[str, Any], bool]:
+def flags_of(command: type) -> Callable[[Callback], Callback]:
+    """Add a flag for each option. Values stay text, and unset: the API converts them and holds the defaults."""
+    listed = sorted(find_definitions(command).values(), key=lambda definition: not definition.option.is_common)
+    flags = [_make_flag(definition) for definition in listed]
+    flags += [_make_flag(definition, is_hidden=True) for definition in find_unlisted(command).values()]
+    return _applying(flags)
+
+
+def common_flags(callback: Callback) -> Callback:
+    last: dict[str, Any] = {"cls": _Flag, "section": _LAST_SECTION}
+    flags: list[Callable[[Callback], Callback]] = [
+        click.option("--config", metavar="FILE.toml", help="Options under their long names. Flags win.", **last),
+        click.option("--json", is_flag=True, default=None, help="Print the result as one JSON object.", **last),
+        click.option("--quiet", is_flag=True, default=None, help="Log only warnings.", **last),
+        click.option("--log-format", metavar="text|json", help="json: one object a line, for log collectors.", **last),
+    ]
+    return _applying(flags)(callback)
+
+
+def collect_flags(flags: dict[str, Any], *required: str) -> tuple[dict[str, Any], bool]:
     """The options that were given, as flags or in the config file, and whether the result is wanted as JSON."""
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     if config := given.pop("config", None):
@@ -60,18 +84,28 @@ def require(given: dict[str, Any], *names: str) -> None:
             raise OptionError(f"{flag(name)} is required. See --help.")
 
 
-def _options(kind: type[Options]) -> Iterator[Callable[[Command], Command]]:
-    # A command's own options come first.
-    names = dict.fromkeys(name for base in kind.__mro__ for name in vars(base).get("__annotations__", ()))
-    for name, field in ((name, kind.model_fields[name]) for name in names if name in kind.model_fields):
-        has_default = not field.is_required() and field.default not in (None, [], False)
-        text = f"{field.description}" + (f" [default: {field.default}]" if has_default else "")
-        option = partial(click.option, flag(name), help=text, hidden=name in kind.unused)
-        if field.annotation is bool:
-            yield option(is_flag=True, default=None)
-        else:
-            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-            yield option(metavar=field.title or "|".join(choices), multiple=field.default == [])
+def _applying(flags: list[Callable[[Callback], Callback]]) -> Callable[[Callback], Callback]:
+    def decorate(callback: Callback) -> Callback:
+        for add_flag in reversed(flags):
+            callback = add_flag(callback)
+        return callback
+
+    return decorate
+
+
+def _make_flag(definition: Definition, is_hidden: bool = False) -> Callable[[Callback], Callback]:
+    option = definition.option
+    has_default = option.default not in (REQUIRED, None, [], False)
+    keywords: dict[str, Any] = {
+        "help": f"{option.help} [default: {option.default}]" if has_default else option.help,
+        "section": _FIRST_SECTION if option.is_common else definition.section or _FIRST_SECTION,
+        "hidden": is_hidden,
+    }
+    if definition.is_switch:
+        keywords |= {"is_flag": True, "default": None}
+    else:
+        keywords |= {"metavar": option.metavar or "|".join(definition.choices), "multiple": definition.is_repeatable}
+    return click.option(flag(definition.name), cls=_Flag, **keywords)
 
 
 def record_refusal(flags: dict[str, Any], message: str) -> None:
@@ -102,9 +136,9 @@ def _read_config(file: str, known: list[str]) -> dict[str, Any]:
 
 def _entries(file: str) -> dict[str, Any]:
     """What a config file holds, with its paths taken as relative to it."""
+    from bnspark import uris
     from bnspark.api.load import is_graph
     from bnspark.formats.toml import parse
-    from bnspark.store import uris
 
     try:
         entries = parse(uris.read_bytes(file))

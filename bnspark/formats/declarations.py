@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from bnspark.errors import InputError, counted, quoted
+from bnspark.arrays import Floats
+from bnspark.errors import InputError
 from bnspark.formats.grammar import STRING, Block, blocks, tokens, unquote
 from bnspark.formats.reading import Definition, Family, not_discrete, transposed
 from bnspark.formats.rows import Rows
 from bnspark.formats.writing import keyed_rows, rows
-from bnspark.network import Floats, Network, Variable
+from bnspark.network import Network, Variable
+from bnspark.wording import counted, quoted
 
 # A format adds the rules `type` and `probability`, and the terminals WORD and TABLE.
 TERMINALS = rf"""

@@ -10,8 +10,9 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, FiniteFloat, StrictFloat, StrictStr, ValidationError
 from pydantic_core import ErrorDetails
 
-from bnspark.errors import InputError, quoted, suggestion
+from bnspark.errors import InputError
 from bnspark.network import Network, Variable
+from bnspark.wording import quoted, suggestion
 
 FORMAT_VERSION = 1
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from bnspark.errors import InputError, quoted
+from bnspark.errors import InputError
 from bnspark.formats.text import decode_text, require_unicode
+from bnspark.wording import quoted
 
 Block = Tree[Any]
 

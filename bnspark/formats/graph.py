@@ -2,8 +2,9 @@
 
 import re
 
-from bnspark.errors import InputError, quoted
+from bnspark.errors import InputError
 from bnspark.network import Network, Variable
+from bnspark.wording import quoted
 
 _FAMILY = re.compile(r"\[([^\[\]|]*)(?:\|([^\[\]|]*))?\]\s*")
 
@@ -23,3 +24,8 @@ def parse(text: str) -> Network:
         variables.append(Variable(family[1].strip(), parents=tuple(parent.strip() for parent in parents)))
         place = family.end()
     return Network(tuple(variables))
+
+
+def write_graph(network: Network) -> str:
+    families = (f"{child.name}|{':'.join(child.parents)}" if child.parents else child.name for child in network)
+    return "".join(f"[{family}]" for family in families)

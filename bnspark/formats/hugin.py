@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
-from bnspark.errors import InputError, quoted
+from bnspark.arrays import Floats
+from bnspark.errors import InputError
 from bnspark.formats.fields import TERMINALS, Fields
 from bnspark.formats.grammar import Block, Grammar, blocks, quote, tokens
 from bnspark.formats.reading import (
@@ -20,7 +21,8 @@ from bnspark.formats.reading import (
     unexpanded,
 )
 from bnspark.formats.writing import nested, number, require_names
-from bnspark.network import Floats, Network, Variable
+from bnspark.network import Network, Variable
+from bnspark.wording import quoted
 
 _GRAMMAR = Grammar(
     "Hugin NET",

@@ -6,10 +6,11 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from bnspark.errors import InputError, quoted
+from bnspark.errors import InputError
 from bnspark.formats.document import from_document, to_document
 from bnspark.formats.text import decode_text
 from bnspark.network import Network
+from bnspark.wording import quoted
 
 
 def read(data: bytes) -> Network:

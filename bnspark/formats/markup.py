@@ -6,7 +6,8 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostr
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from bnspark.errors import InputError, quoted
+from bnspark.errors import InputError
+from bnspark.wording import quoted
 
 # Early JavaBayes wrote the declaration in capitals, which XML forbids. Nor may white space come before it.
 _BAD_START = re.compile(rb"\A\s*(<\?XML[^>]*>)?")

@@ -9,7 +9,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from bnspark.errors import InputError, quoted
+from bnspark.arrays import Floats
+from bnspark.errors import InputError
 from bnspark.formats.fields import TERMINALS, Fields
 from bnspark.formats.grammar import C_COMMENT, Block, Grammar, blocks, quote, tokens
 from bnspark.formats.reading import (
@@ -28,7 +29,8 @@ from bnspark.formats.reading import (
     unexpanded,
 )
 from bnspark.formats.writing import centres, nested, number, require_names
-from bnspark.network import MAX_STATES, Floats, Network, Variable
+from bnspark.network import MAX_STATES, Network, Variable
+from bnspark.wording import quoted
 
 _GRAMMAR = Grammar(
     "Netica DNE",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnspark.network import Floats
+from bnspark.arrays import Floats
 
 
 def noisy_max(effects: Sequence[Floats], leak: Floats) -> Floats:

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnspark.errors import InputError, counted, listing, quoted, suggestion
+from bnspark.arrays import Floats
+from bnspark.errors import InputError
 from bnspark.formats.writing import number
-from bnspark.network import CELL_TOLERANCE, ROW_SUM_TOLERANCE, Floats, Network, Variable
+from bnspark.network import CELL_TOLERANCE, ROW_SUM_TOLERANCE, Network, Variable
+from bnspark.wording import counted, listing, quoted, suggestion
 
 Family = Sequence[Variable]  # The parents, then the variable.
 UNLEARNED = -1.0  # JavaBayes' mark for a probability that is still to be learned.

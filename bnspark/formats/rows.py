@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnspark.errors import InputError, counted, listing, quoted
+from bnspark.arrays import Floats
+from bnspark.errors import InputError
 from bnspark.formats.noisy import noisy_max
 from bnspark.formats.reading import Family, shape, sized, state_codes
-from bnspark.network import Floats
+from bnspark.wording import counted, listing, quoted
 
 
 class Rows:

@@ -3,7 +3,8 @@
 import io
 import re
 
-from bnspark.errors import InputError, quoted
+from bnspark.errors import InputError
+from bnspark.wording import quoted
 
 _REMEDY = "is not UTF-8 text. Save the file as UTF-8."
 _UNDECODED = re.compile("[\ud800-\udfff]")

@@ -8,11 +8,12 @@ import json
 import re
 from functools import partial
 
-from bnspark.errors import InputError, quoted
+from bnspark.errors import InputError
 from bnspark.formats.reading import Definition, assemble, in_agrum_order, listed, numbers
 from bnspark.formats.text import decode_text
 from bnspark.formats.writing import require_names, required_table, rows
 from bnspark.network import ROW_SUM_TOLERANCE, Network, Variable
+from bnspark.wording import quoted
 
 _NAMES = "# variable and states: "
 _AGRUM_SCOPE = re.compile(r"(?m)^\d[\d ]*\d {3}# ")  # aGrUM ends every scope with its variable's name.

@@ -3,10 +3,11 @@
 from functools import partial
 from xml.etree.ElementTree import Element
 
-from bnspark.errors import InputError, quoted
+from bnspark.errors import InputError
 from bnspark.formats.markup import text
 from bnspark.formats.reading import Definition, assemble, listed, not_discrete, position
 from bnspark.network import Network, Variable
+from bnspark.wording import quoted
 
 
 def from_element(root: Element) -> Network:

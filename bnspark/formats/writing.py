@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
-from bnspark.errors import InputError, quoted
-from bnspark.network import Floats, Network, Variable
+from bnspark.arrays import Floats
+from bnspark.errors import InputError
+from bnspark.network import Network, Variable
+from bnspark.wording import quoted
 
 
 def required_table(variable: Variable) -> Floats:

@@ -7,7 +7,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from bnspark.errors import InputError, quoted
+from bnspark.arrays import Floats
+from bnspark.errors import InputError
 from bnspark.formats.markup import add, parse, serialised, words
 from bnspark.formats.noisy import noisy_max
 from bnspark.formats.reading import (
@@ -23,7 +24,8 @@ from bnspark.formats.reading import (
     state_codes,
 )
 from bnspark.formats.writing import centres, require_names, required_table, rows
-from bnspark.network import Floats, Network, Variable
+from bnspark.network import Network, Variable
+from bnspark.wording import quoted
 
 _IDENTIFIER = r"(?![0-9_])(?:[A-Za-z0-9_]|[^\s\x00-\x7f])+"  # Anything past ASCII counts as a letter.
 

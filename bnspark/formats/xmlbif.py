@@ -3,6 +3,7 @@
 from functools import partial
 from xml.etree.ElementTree import Element
 
+from bnspark.arrays import Floats
 from bnspark.errors import InputError
 from bnspark.formats import unbbayes
 from bnspark.formats.markup import add, parse, serialised, text, texts, words
@@ -10,7 +11,7 @@ from bnspark.formats.properties import described, properties_of
 from bnspark.formats.reading import Definition, Family, assemble, listed, not_discrete, transposed
 from bnspark.formats.rows import Rows
 from bnspark.formats.writing import require_names, rows
-from bnspark.network import Floats, Network, Variable
+from bnspark.network import Network, Variable
 
 
 def read(data: bytes) -> Network:

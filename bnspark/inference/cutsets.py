@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnspark.inference.layout import Codes, Ints, Layout, Words, cell_count
+from bnspark.arrays import Codes, Floats, Ints
+from bnspark.inference.layout import Layout, Words, cell_count
 from bnspark.inference.pack import Block, Packer
-from bnspark.inference.run import COUNT, SCORE, Report, Runner
-from bnspark.network import Floats
+from bnspark.inference.run import COUNT, SCORE, Request, Runner
 
 _WORDS_AT_ONCE = 1 << 20
 
@@ -84,8 +84,8 @@ def count_by_conditioning(layout: Layout, cutset: Cutset, weight: float, runner:
 
     def run(mode: int, states: Codes, weights: Floats) -> Floats:
         scores = np.zeros(len(weights))
-        report = Report.blank(layout)._replace(mode=mode, is_paired=True)
-        runner.run(cutset.block(states, weights), report, np.arange(len(weights)), scores)
+        request = Request.blank(layout)._replace(mode=mode, is_paired=True)
+        runner.run(cutset.block(states, weights), request, np.arange(len(weights)), scores)
         return scores.reshape(-1, sets)
 
     scores = [run(SCORE, states, np.ones(states.shape[1])) for states in _all_states(layout, cutset, sets)]

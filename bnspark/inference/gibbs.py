@@ -8,11 +8,11 @@ whose members could otherwise never change one at a time.
 import numpy as np
 from numpy.typing import NDArray
 
+from bnspark.arrays import Floats, Ints
 from bnspark.inference.cutsets import Cutset, Cutter
-from bnspark.inference.layout import Ints, Layout, cell_count, has_zeros
-from bnspark.inference.run import COUNT_AND_DRAW, DRAW, Report, Runner
+from bnspark.inference.layout import Layout, cell_count, has_zeros
+from bnspark.inference.run import COUNT_AND_DRAW, DRAW, Request, Runner
 from bnspark.inference.sampling import draw_in_turn
-from bnspark.network import Floats
 
 WIDEST = 729  # Cells of a move's cliques, unless a tied family has more. Smaller ones are no faster.
 
@@ -64,7 +64,7 @@ class Chains:
         self._chains = np.arange(len(is_dispersed))
         self.states = np.zeros((len(layout.states), len(is_dispersed)), dtype=np.int16)
         self._chances = np.zeros(self.states.shape)
-        self._report = Report.blank(layout)._replace(states=self.states, chances=self._chances, is_paired=True)
+        self._report = Request.blank(layout)._replace(states=self.states, chances=self._chances, is_paired=True)
         self._moves: list[Cutset] = []
         self.choose_moves()
         self._start(is_dispersed)
@@ -99,10 +99,10 @@ class Chains:
         """
         scores = np.zeros(len(self._chains))
         weights = np.full(len(scores), (weight or 1.0) / max(len(self._moves), 1))
-        report = self._report._replace(mode=DRAW if weight is None else COUNT_AND_DRAW)
+        request = self._report._replace(mode=DRAW if weight is None else COUNT_AND_DRAW)
         for move in self._moves:
             self._chances[self._variables] = self._random.random((len(self._variables), len(scores)))
-            runner.run(move.block(self.states, weights), report, self._chains, scores)
+            runner.run(move.block(self.states, weights), request, self._chains, scores)
         return scores
 
     def _start(self, is_dispersed: NDArray[np.bool_]) -> None:

@@ -8,14 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bnspark.errors import InputError, quoted
-from bnspark.network import Floats, Network
+from bnspark.arrays import Floats, Ints
+from bnspark.network import Network
 
-Ints = NDArray[np.int64]
-Codes = NDArray[np.int16]  # [variable, case]: the state's place in the variable's list, or MISSING
 Words = NDArray[np.unsignedinteger[Any]]
-
-MISSING = -1
 
 
 class Layout(NamedTuple):
@@ -32,7 +28,7 @@ class Layout(NamedTuple):
     family_of: Words
 
 
-def layout_of(network: Network) -> Layout:
+def make_layout(network: Network) -> Layout:
     states = np.array([len(variable.states) for variable in network], dtype=np.int64)
     families = [[network.index[member.name] for member in network.family(variable)] for variable in network]
     links = [[variable] for variable in range(len(network))]
@@ -61,13 +57,6 @@ def layout_of(network: Network) -> Layout:
 
 def cell_count(layout: Layout) -> int:
     return int(layout.table_start[-1])
-
-
-def tables_of(network: Network) -> Floats:
-    """All cells of a network that has its tables."""
-    for variable in (each for each in network if each.table is None):
-        raise InputError(f"{quoted(variable.name)} has no table. Fit the network first.")
-    return np.concatenate([each.table.ravel() for each in network if each.table is not None])
 
 
 def has_zeros(layout: Layout, tables: Floats) -> NDArray[np.bool_]:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bnspark.arrays import Ints
 from bnspark.inference.compiled import at, kernel, part, signed
-from bnspark.inference.layout import Ints, Layout
+from bnspark.inference.layout import Layout
 from bnspark.inference.records import (
     Records,
     Units,

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from bnspark.arrays import Floats, Ints
 from bnspark.inference.compiled import at, part
-from bnspark.inference.layout import Ints, Layout, Words
+from bnspark.inference.layout import Layout, Words
 from bnspark.inference.records import Units, mixed
-from bnspark.network import Floats
 
 HELD = -1
 

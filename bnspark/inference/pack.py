@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnspark import interrupts
-from bnspark.errors import InputError, counted, listing
+from bnspark.arrays import Floats, Ints
+from bnspark.errors import InputError
 from bnspark.inference.compiled import at, kernel, part
-from bnspark.inference.layout import Ints, Layout, Words
+from bnspark.inference.layout import Layout, Words
 from bnspark.inference.order import HELD, Graph, choose_order, new_graph
 from bnspark.inference.records import (
     HEADER_WORDS,
@@ -26,7 +27,8 @@ from bnspark.inference.records import (
     record_starts,
     variables_hash,
 )
-from bnspark.network import MAX_FRAGMENT_CELLS, Floats
+from bnspark.network import MAX_FRAGMENT_CELLS
+from bnspark.wording import counted, listing
 
 _BLOCK_WORDS = 1 << 18
 _BLOCK_CELLS = 20_000_000  # Of its shapes. Ordering takes time in proportion, and Python must get to handle signals.

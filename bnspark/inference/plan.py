@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bnspark.arrays import Ints
 from bnspark.inference.compiled import at, part
-from bnspark.inference.layout import Ints, Layout, Words
+from bnspark.inference.layout import Layout, Words
 
 # With i over an operation's size, and index = plan.indexes[DETAIL + i]:
 GATHER = 0  # work[TARGET + i] *= tables[the cell of family SOURCE + index]

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bnspark.arrays import Floats, Ints
 from bnspark.inference.compiled import at, kernel, part, signed
-from bnspark.inference.layout import Ints, Layout, Words
-from bnspark.network import Floats
+from bnspark.inference.layout import Layout, Words
 
 Units = NDArray[np.uint64]
 

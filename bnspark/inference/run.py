@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnspark import interrupts
+from bnspark.arrays import Codes, Floats, Ints
 from bnspark.inference.compiled import at, kernel, part, signed
 from bnspark.inference.lanes import LANES, gather, larger, load, load_bases, scatter_add, splat, store
-from bnspark.inference.layout import Codes, Ints, Layout, Words, cell_count
+from bnspark.inference.layout import Layout, Words, cell_count
 from bnspark.inference.pack import Block
 from bnspark.inference.plan import (
     DETAIL,
@@ -34,7 +35,6 @@ from bnspark.inference.plan import (
 )
 from bnspark.inference.records import HEADER_WORDS
 from bnspark.inference.sampling import drawn
-from bnspark.network import Floats
 
 COUNT = 0  # Add up expected counts and log-likelihoods. In the other modes, each case gets a score.
 SCORE = 1  # The score is the log-likelihood,
@@ -51,7 +51,7 @@ _FIRST_ROOM = 1 << 14
 _NO_CASES, _NO_SCORES = np.zeros(0, dtype=np.int64), np.zeros(0)
 
 
-class Report(NamedTuple):
+class Request(NamedTuple):
     """What a run is for, and where its results go."""
 
     mode: int
@@ -62,9 +62,9 @@ class Report(NamedTuple):
     is_paired: bool = False  # Each fragment is run under one set of tables, the next in turn, and not under all.
 
     @staticmethod
-    def blank(layout: Layout) -> "Report":
+    def blank(layout: Layout) -> "Request":
         nowhere = np.full(len(layout.states), -1, dtype=np.int64)
-        return Report(COUNT, nowhere, np.zeros((0, 0)), np.zeros((0, 0), dtype=np.int16), np.zeros((0, 0)))
+        return Request(COUNT, nowhere, np.zeros((0, 0)), np.zeros((0, 0), dtype=np.int16), np.zeros((0, 0)))
 
 
 # A shape, its first fragment and first word in the block, and the next job: a fragment of that shape and a set.
@@ -100,7 +100,7 @@ class Runner:
         span = len(layout.family_of) + int(np.diff(layout.table_start).max())
         padded = np.ones((sets, span))
         padded[:, :cells] = tables
-        self._layout, self._counting = layout, Report.blank(layout)
+        self._layout, self._counting = layout, Request.blank(layout)
         self._sums = _Sums(
             tables=padded.ravel(),
             logs=np.empty(sets * span),
@@ -132,12 +132,14 @@ class Runner:
         return np.where(self._sums.impossible > 0, -np.inf, self._sums.log_likelihood + self._sums.rounding)
 
     def run(
-        self, block: Block, report: Report | None = None, case_of: Ints = _NO_CASES, scores: Floats = _NO_SCORES
+        self, block: Block, request: Request | None = None, case_of: Ints = _NO_CASES, scores: Floats = _NO_SCORES
     ) -> None:
-        """Count a block or, with a report, add each fragment's score to that of its case."""
-        position, report = (0, 0, 0, 0, 0), report or self._counting
+        """Count a block or, with a request, add each fragment's score to that of its case."""
+        position, request = (0, 0, 0, 0, 0), request or self._counting
         while True:
-            position = _run(self._layout, block, position, self._plan, self._lanes, self._sums, report, case_of, scores)
+            position = _run(
+                self._layout, block, position, self._plan, self._lanes, self._sums, request, case_of, scores
+            )
             if position[0] == len(block.sizes):
                 return
             interrupts.check()
@@ -161,7 +163,7 @@ def _run(
     plan: Plan,
     lanes: _Lanes,
     sums: _Sums,
-    report: Report,
+    request: Request,
     case_of: Ints,
     scores: Floats,
 ) -> _Position:
@@ -175,25 +177,25 @@ def _run(
             make_plan(layout, listed[:variables], listed[variables : variables + families], plan)
             if plan.used[1] > len(plan.indexes) or (plan.used[2] + 1) * LANES > len(lanes.work):
                 break
-            if report.mode == MARGINALS:
-                _mark_needed(plan, listed[:variables], report)
+            if request.mode == MARGINALS:
+                _mark_needed(plan, listed[:variables], request)
         root, cells, size = plan.message[variables - 1], listed[variables + families :], block.sizes[shape]
         while fragment < size:
             if slots_left < 0:
                 return shape, first, word, fragment, table_set
             slots_left -= plan.used[1]
             fragment, table_set = _fill_lanes(
-                cells, families, block.weights[first : first + size], fragment, table_set, report, lanes, sums
+                cells, families, block.weights[first : first + size], fragment, table_set, request, lanes, sums
             )
-            _find_likelihoods(plan, root, lanes, sums, report.mode == BEST)
+            _find_likelihoods(plan, root, lanes, sums, request.mode == BEST)
             _score(lanes, sums, case_of[first:], scores)
-            if report.mode in (COUNT, MARGINALS, COUNT_AND_DRAW):
+            if request.mode in (COUNT, MARGINALS, COUNT_AND_DRAW):
                 store(lanes.work, root, load(lanes.weights, 0))
-                _backward(plan, lanes, sums.counts, variables, report.mode != MARGINALS)
-            if report.mode >= DRAW:
-                _choose_states(plan, lanes, listed[:variables], report)
-            if report.mode == MARGINALS:
-                _write_marginals(plan, lanes, listed[:variables], report)
+                _backward(plan, lanes, sums.counts, variables, request.mode != MARGINALS)
+            if request.mode >= DRAW:
+                _choose_states(plan, lanes, listed[:variables], request)
+            if request.mode == MARGINALS:
+                _write_marginals(plan, lanes, listed[:variables], request)
         shape, first, word = shape + 1, first + size, word + HEADER_WORDS + variables + families * (size + 1)
         fragment = table_set = 0
     return shape, first, word, fragment, table_set
@@ -206,7 +208,7 @@ def _fill_lanes(
     weights: Floats,
     fragment: int,
     table_set: int,
-    report: Report,
+    request: Request,
     lanes: _Lanes,
     sums: _Sums,
 ) -> tuple[int, int]:
@@ -219,7 +221,7 @@ def _fill_lanes(
             table_set += 1
             if table_set == len(sums.impossible):
                 fragment, table_set = fragment + 1, 0
-            elif report.is_paired:
+            elif request.is_paired:
                 fragment += 1
         else:
             lanes.weights[lane] = 0.0
@@ -360,10 +362,10 @@ def _backward(plan: Plan, lanes: _Lanes, counts: Floats, steps: int, is_counting
 
 
 @part
-def _mark_needed(plan: Plan, variables: Words, report: Report) -> None:
+def _mark_needed(plan: Plan, variables: Words, request: Request) -> None:
     """Only the steps from the last one down to those of the variables asked for have to be undone."""
     for step, variable in enumerate(variables):
-        plan.is_needed[step], sender = report.column_of[variable] >= 0, plan.first_sender[step]
+        plan.is_needed[step], sender = request.column_of[variable] >= 0, plan.first_sender[step]
         while sender >= 0:
             plan.is_needed[step] |= plan.is_needed[sender]
             sender = plan.next_sender[sender]
@@ -379,18 +381,18 @@ def _is_needed(plan: Plan, step: int, operation: Ints) -> bool:
 
 
 @part
-def _choose_states(plan: Plan, lanes: _Lanes, variables: Words, report: Report) -> None:
+def _choose_states(plan: Plan, lanes: _Lanes, variables: Words, request: Request) -> None:
     """A clique's other variables go later than its own. Given their states, its slots are in the right proportion."""
     for lane in range(LANES):
         case = lanes.case[lane]
         for step in range(len(variables) - 1 if lanes.weights[lane] > 0 else -1, -1, -1):
             first, stride = plan.clique[step], plan.states[step]
             for other in plan.scope[step, 1 : plan.width[step]]:
-                first += stride * report.states[variables[other], case]
+                first += stride * request.states[variables[other], case]
                 stride *= plan.states[other]
             own = lanes.work[first * LANES + lane : (first + plan.states[step]) * LANES : LANES]
-            chosen = _first_largest(own) if report.mode == BEST else drawn(own, report.chances[variables[step], case])
-            report.states[variables[step], case] = chosen
+            chosen = _first_largest(own) if request.mode == BEST else drawn(own, request.chances[variables[step], case])
+            request.states[variables[step], case] = chosen
 
 
 @part
@@ -403,14 +405,14 @@ def _first_largest(shares: Floats) -> int:
 
 
 @part
-def _write_marginals(plan: Plan, lanes: _Lanes, variables: Words, report: Report) -> None:
+def _write_marginals(plan: Plan, lanes: _Lanes, variables: Words, request: Request) -> None:
     """A variable changes fastest in the clique of its own step."""
     for step, variable in enumerate(variables):
-        for state in range(plan.states[step] if report.column_of[variable] >= 0 else 0):
+        for state in range(plan.states[step] if request.column_of[variable] >= 0 else 0):
             total = splat(0.0)
             for slot in range(plan.clique[step] + state, plan.clique[step] + plan.size[step], plan.states[step]):
                 total = total + load(lanes.work, slot)
             store(lanes.work, 0, total)
             for lane in range(LANES):
                 if lanes.weights[lane] > 0:
-                    report.marginals[lanes.case[lane], report.column_of[variable] + state] = lanes.work[lane]
+                    request.marginals[lanes.case[lane], request.column_of[variable] + state] = lanes.work[lane]

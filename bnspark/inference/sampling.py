@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bnspark.arrays import MISSING, Codes, Floats, Ints
 from bnspark.inference.compiled import at, fill, kernel, part
-from bnspark.inference.layout import MISSING, Codes, Ints, Layout
-from bnspark.network import Floats
+from bnspark.inference.layout import Layout
 
 
 def cumulative_rows(layout: Layout, tables: Floats) -> Floats:

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnspark import interrupts
+from bnspark.arrays import Codes, Floats, Ints
 from bnspark.inference.compiled import at, fill, kernel, part
-from bnspark.inference.layout import Codes, Ints, Layout, cell_count
+from bnspark.inference.layout import Layout, cell_count
 from bnspark.inference.records import HEADER_WORDS, Records, first_word, records_in, units_for
-from bnspark.network import Floats
 
 _CHUNK_CELLS = 32_000  # Few enough for the scratch space to stay in cache.
 _NO_SCORES = np.zeros(0)
@@ -47,14 +47,19 @@ class Splitter:
     """
 
     def __init__(
-        self, layout: Layout, keep_barren: bool, tables: Floats | None = None, cases: int = 1 << 20, room: int = 1 << 15
+        self,
+        layout: Layout,
+        keeps_barren: bool,
+        tables: Floats | None = None,
+        cases: int = 1 << 20,
+        room: int = 1 << 15,
     ) -> None:
         """`cases` is the most that a call usually has. Records are yielded when they pass `room` units."""
         variables = len(layout.states)
         # An odd multiple of 32: a power of two would make the columns evict each other from the cache.
         chunk = min(cases, 32 * (int(np.clip(_CHUNK_CELLS // (32 * variables), 4, 32)) | 1))
         self._layout, self._room = layout, room
-        self.kept, self.seeds = np.full(variables, keep_barren), np.ones(variables, dtype=bool)
+        self.kept, self.seeds = np.full(variables, keeps_barren), np.ones(variables, dtype=bool)
         self._counts = np.zeros(cell_count(layout) + variables)  # Unit cells take what is not a count.
         if tables is not None:
             with np.errstate(divide="ignore"):

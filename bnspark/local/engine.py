@@ -1,91 +1,141 @@
 """The engine protocol on threads. The kernels and pyarrow release the GIL, so the threads run in parallel."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol
+from typing import Protocol
+from weakref import WeakSet
 
+import numpy as np
 import pyarrow as pa
 
+from bnspark.arrays import Floats
 from bnspark.engine import (
-    ENTRY_SCHEMA,
     Expected,
     Header,
     Input,
     Inventory,
+    Job,
+    Payload,
     Reducer,
+    ReleasedError,
     Selection,
-    Sums,
-    Tag,
     Task,
-    guarded,
-    payloads,
-    share_buckets,
+    count_partitions,
+    run_task,
 )
+from bnspark.entries import ENTRY_SCHEMA, PAYLOAD, Sums, read_payloads
 from bnspark.interrupts import map_on_threads
-from bnspark.network import Floats
+from bnspark.records import EnginePath
+
+Partition = list[pa.RecordBatch]  # of entries with payloads
 
 _THREAD_BYTES = 1 << 17  # Less than this takes no longer to run than to hand to a thread.
 
 
-class Source(Protocol):
+class Partitioned(Protocol):
+    """Cases that can be read in parts."""
+
     headers: Sequence[Header]
     inventory: Inventory | None
 
     def partitions(self, selection: Selection, cores: int) -> Sequence[Iterator[pa.RecordBatch]]: ...
 
 
-class LocalBlocks:
-    """Payloads in this process's memory, and the work that is done on them."""
+class Workers:
+    """A thread for each core of this machine."""
 
     def __init__(self) -> None:
         self.cores: int = pa.cpu_count()
-        self._pool = ThreadPoolExecutor(self.cores, thread_name_prefix="bnspark")
-        self._partitions: list[list[pa.RecordBatch]] = []
+        self.pool = ThreadPoolExecutor(self.cores, thread_name_prefix="bnspark")
+        self._open: WeakSet[InMemory] = WeakSet()
 
-    def hold(self, batches: Iterable[pa.RecordBatch]) -> None:
-        """Take payload entries from another engine."""
-        self._partitions = [list(batches)]
+    def run(self, task: Task[Input], inputs: Sequence[Iterator[Input]]) -> "tuple[Sums, InMemory]":
+        """Run a task on each input, and keep the payloads that it gives."""
 
-    def run(self, task: Task[Input], inputs: Sequence[Iterator[Input]]) -> Sums:
-        """Run a task on each input, and hold the payloads that it gives."""
-        results = map_on_threads(
-            self._pool, lambda n: [batch for batch in guarded(task, inputs[n], n) if batch.num_rows], range(len(inputs))
-        )
-        self._partitions = [[batch for batch in each if batch["tag"][0].as_py() == Tag.PAYLOAD] for each in results]
-        return Sums(pa.Table.from_batches([batch for each in results for batch in each], ENTRY_SCHEMA))
+        def run_one(number: int) -> list[pa.RecordBatch]:
+            return list(run_task(task, inputs[number], number))
 
-    def regroup(self, title: str, task: Task[bytes | memoryview]) -> Sums:
-        buckets = defaultdict(list)
-        for batch in (batch for partition in self._partitions for batch in partition):
-            for bucket, data in zip(batch["index"].to_pylist(), payloads([batch]), strict=True):
-                buckets[bucket].append(data)
-        self._partitions = []
-        size = sum(len(data) for each in buckets.values() for data in each)
-        count = share_buckets(size, min(self.cores, 1 + size // _THREAD_BYTES))
-        groups = [[bucket for bucket in sorted(buckets) if bucket % count == group] for group in range(count)]
-        # Each bucket is let go as it is read, so that records and blocks are not both held in full.
-        return self.run(task, [(data for bucket in group for data in buckets.pop(bucket)) for group in groups if group])
+        results = map_on_threads(self.pool, run_one, range(len(inputs)))
+        sums = Sums(pa.Table.from_batches([batch for result in results for batch in result], ENTRY_SCHEMA))
+        return sums, self.keep([[batch for batch in result if _holds_payloads(batch)] for result in results])
 
-    def reduce(self, title: str, function: Reducer, value: Floats) -> Floats:
-        shares = [self._partitions[first :: self.cores] for first in range(min(self.cores, len(self._partitions)))]
-        first, *rest = map_on_threads(
-            self._pool, lambda share: function(payloads(b for each in share for b in each), value), shares
-        )
-        return sum(rest, first)
+    def keep(self, partitions: list[Partition]) -> "InMemory":
+        kept = InMemory(self, partitions)
+        self._open.add(kept)
+        return kept
 
     def close(self) -> None:
-        self._partitions = []
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        for kept in list(self._open):
+            kept.close()
+        self.pool.shutdown(wait=False, cancel_futures=True)
 
 
-class LocalEngine(LocalBlocks):
-    def __init__(self, source: Source) -> None:
-        super().__init__()
-        self._source = source
-        self.headers, self.inventory = source.headers, source.inventory
-        self.behind: Collection[str] = ()
-        self.path: dict[str, Any] = {"engine": "local", "scan": "arrow", "iterate": "driver"}
+class InMemory:
+    """Payloads in this process's memory."""
 
-    def scan(self, title: str, selection: Selection, task: Task[pa.RecordBatch], expected: Expected = ()) -> Sums:
-        return self.run(task, self._source.partitions(selection, self.cores))
+    def __init__(self, workers: Workers, partitions: list[Partition]) -> None:
+        self._workers = workers
+        self._partitions: list[Partition] | None = partitions
+
+    def regroup(self, job: Job, task: Task[Payload]) -> "tuple[Sums, InMemory]":
+        buckets = self._by_bucket()
+        self.close()
+        size = sum(len(payload) for payloads in buckets.values() for payload in payloads)
+        count = count_partitions(size, min(self._workers.cores, 1 + size // _THREAD_BYTES))
+        groups = [[bucket for bucket in sorted(buckets) if bucket % count == group] for group in range(count)]
+        # Each bucket is let go as it is read, so that the input and the output are not both held in full.
+        inputs = [(payload for bucket in group for payload in buckets.pop(bucket)) for group in groups if group]
+        return self._workers.run(task, inputs)
+
+    def reduce(self, title: str, function: Reducer, value: Floats, result_size: int) -> Floats:
+        partitions, cores = self._require_open(), self._workers.cores
+
+        def reduce_share(first: int) -> Floats:
+            batches = (batch for partition in partitions[first::cores] for batch in partition)
+            return function(read_payloads(batches), value).ravel()
+
+        results = map_on_threads(self._workers.pool, reduce_share, range(min(cores, len(partitions))))
+        return sum(results[1:], results[0]) if results else np.zeros(result_size)
+
+    def close(self) -> None:
+        self._partitions = None
+
+    def _by_bucket(self) -> dict[int, list[memoryview]]:
+        buckets = defaultdict(list)
+        for partition in self._require_open():
+            for batch in partition:
+                for bucket, payload in zip(batch["index"].to_pylist(), read_payloads([batch]), strict=True):
+                    buckets[bucket].append(payload)
+        return buckets
+
+    def _require_open(self) -> list[Partition]:
+        if self._partitions is None:
+            raise ReleasedError
+        return self._partitions
+
+
+class LocalEngine:
+    def __init__(self, cases: Partitioned) -> None:
+        self._cases = cases
+        self._workers = Workers()
+        self.headers = cases.headers
+        self.inventory = cases.inventory
+        self.input_files: Collection[str] = ()
+        self.path: EnginePath = {"engine": "local", "scan": "arrow", "iterate": "driver"}
+
+    def scan(self, job: Job, selection: Selection, task: Task[pa.RecordBatch], expected: Expected = ()) -> Sums:
+        return self.scan_and_keep(job, selection, task)[0]
+
+    def scan_and_keep(
+        self, job: Job, selection: Selection, task: Task[pa.RecordBatch], expected: Expected = ()
+    ) -> tuple[Sums, InMemory]:
+        return self._workers.run(task, self._cases.partitions(selection, self._workers.cores))
+
+    def close(self) -> None:
+        self._workers.close()
+
+
+def _holds_payloads(batch: pa.RecordBatch) -> bool:
+    """All entries of a batch have one tag."""
+    return bool(batch["tag"][0].as_py() == PAYLOAD)

@@ -13,10 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bnspark.cases.arrays import widened
-from bnspark.cases.bins import INFINITY, NUMBER
-from bnspark.cases.columns import kind_of
-from bnspark.cases.values import Names, meaning
+from bnspark.cases.dictionaries import widened
+from bnspark.sources.names import INFINITY, NUMBER, Names, meaning
+from bnspark.sources.types import kind_of
 
 _FIRST_ROWS = 100
 _NUMBER_KINDS = set("biuf")  # NumPy's letters for truth values, integers and floats.

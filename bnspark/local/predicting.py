@@ -9,18 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bnspark.analysis.prediction import PROBABILITY, Predicted, Prediction, Predictor
-from bnspark.cases.filling import filled
 from bnspark.engine import Header
-from bnspark.inference.tally import distinct_rows
+from bnspark.inference.family_counts import distinct_rows
 from bnspark.interrupts import map_on_threads
 from bnspark.local.sources import TableSource
+from bnspark.prediction.columns import PROBABILITY, Predicted, Prediction, Predictor
+from bnspark.prediction.filling import filled
 
 
 def predicted_table(table: Any, prediction_for: Callable[[Sequence[Header]], Prediction]) -> Any:
     source = TableSource(table)
     asked = prediction_for(source.headers)
-    used, width = {place for each in asked.members for place in each.places}, len(source.headers[0].columns)
+    used, width = {place for each in asked.models for place in each.places}, len(source.headers[0].columns)
 
     def work(batches: Iterator[pa.RecordBatch]) -> list[Predicted]:
         return [predicted for _, predicted in Predictor(asked).predict(batches)]

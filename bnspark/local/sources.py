@@ -6,12 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from bnspark.cases import files
-from bnspark.cases.batches import batch_rows, coalesced, positional
-from bnspark.cases.origin import Origin, exists_in, refuse_table_folders
 from bnspark.engine import Header, Inventory, Selection
 from bnspark.errors import InputError
-from bnspark.store.listing import listed
+from bnspark.sources import files
+from bnspark.sources.batches import batch_rows, coalesced, positional
+from bnspark.sources.listing import listed
+from bnspark.sources.source import Source, exists_in, refuse_table_folders
 
 Slicer = Callable[[slice], pa.Array | pa.ChunkedArray]  # Gives some rows of a column.
 
@@ -55,16 +55,16 @@ def _batches(slicers: Sequence[Slicer | None], start: int, stop: int) -> Iterato
 class FileSource:
     """A file, a folder or a glob, wherever pyarrow reaches."""
 
-    def __init__(self, location: str, origin: Origin) -> None:
+    def __init__(self, location: str, source: Source) -> None:
         listing = listed(location)
         assert listing.filesystem is not None
         self._filesystem = listing.filesystem
         refuse_table_folders(listing.paths, partial(exists_in, self._filesystem))
-        if (kind := origin.format_of(listing.paths)) == "json":
+        if (kind := source.format_of(listing.paths)) == "json":
             raise InputError("JSON Lines are read by Spark. Drop --engine local.")
-        self._reader = origin.reader(kind)
+        self._reader = source.reader(kind)
         self.inventory: Inventory | None = (inventory := listing.inventory())
-        paths = listing.to_read(inventory, origin).paths
+        paths = listing.to_read(inventory, source).paths
         self._dataset = files.open_dataset(self._filesystem, self._reader, listing.root, paths)
         self.headers = self._dataset.headers
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bnspark.errors import listing
 from bnspark.reporting.text import aligned, between, printable, probability
+from bnspark.wording import listing
 
 _FIGURES = {
     "log_likelihood": ",.4f",

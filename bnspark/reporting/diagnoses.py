@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bnspark.errors import counted, listing, quoted
 from bnspark.reporting.summary import cells_by_value
 from bnspark.reporting.text import aligned, percent, printable, probability
+from bnspark.wording import counted, listing, quoted
 
 _SIZES = {0.5: "very strong", 0.3: "strong", 0.1: "moderate", 0.03: "weak", 0.0: "slight"}  # From this Cramér's V.
 _PATTERNS = 5

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnspark.errors import counted, listing, quoted
+from bnspark.metadata import Settings
 from bnspark.network import Network, Variable
 from bnspark.reporting.text import movement, percent, printable
+from bnspark.wording import counted, listing, quoted
 
 _NO_DRIFT, _MUCH_DRIFT = 5e-5, 0.05
 
@@ -39,11 +40,12 @@ def summary(network: Network, run: Mapping[str, Any]) -> str:
 
 def missing_shares(network: Network, run: Mapping[str, Any]) -> dict[str, float]:
     """Of the variables that have a column."""
-    unread = {*network.settings["hidden"], *network.settings.get("indicators", {}).values()}
+    unread = Settings.of(network).unread
     return {name: count / run["cases"] for name, count in run["missing"].items() if name not in unread and run["cases"]}
 
 
 def remarks(network: Network, run: Mapping[str, Any]) -> Iterator[Remark]:
+    settings = Settings.of(network)
     if "arcs" in run:
         undecided = sum(not arc["direction_decided"] for arc in run["arcs"])
         arcs = counted(len(run["arcs"]), "arc")
@@ -55,9 +57,9 @@ def remarks(network: Network, run: Mapping[str, Any]) -> Iterator[Remark]:
     if sizes := run.get("sizes"):
         yield Remark(f"States of {sizes[0]['hidden']}, chosen by BIC: {len(network[sizes[0]['hidden']].states)}")
     yield from _of_the_search(run)
-    if network.settings["fixed"]:
-        yield Remark(f"Fixed tables: {listing(network.settings['fixed'])}", "They were given, and not learned.")
-    if empty := [name for name in run["never_observed"] if name not in network.settings["hidden"]]:
+    if settings.fixed:
+        yield Remark(f"Fixed tables: {listing(settings.fixed)}", "They were given, and not learned.")
+    if empty := [name for name in run["never_observed"] if name not in settings.hidden]:
         text = f"Treated as hidden, since no case has a value: {listing(empty)}"
         yield Remark(text, "Check the feed, if there should be values.", True)
     if run["unknown_values"]:
@@ -66,7 +68,7 @@ def remarks(network: Network, run: Mapping[str, Any]) -> Iterator[Remark]:
     if run.get("markers"):
         text = f"Markers taken as missing: {cells_by_value(run['markers'])}"
         yield Remark(text, "If one of them is a real value, list it as a state.")
-    if run.get("empty_cases") and network.settings.get("indicators"):
+    if run.get("empty_cases") and settings.indicators:
         text = f"Rows without any value, counted as cases that withheld theirs: {run['empty_cases']:,.0f}"
         yield Remark(text, "Remove them if they are only a spreadsheet's padding.", True)
     if rows := {name: len(each) for name, each in run["uninformed_rows"].items()}:

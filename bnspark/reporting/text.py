@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from bnspark.errors import counted
 from bnspark.network import Network, Variable
+from bnspark.wording import counted
 
 
 def tables(network: Network, names: Iterable[str], other: Network | None = None) -> str:

@@ -10,17 +10,19 @@ from math import prod
 import numpy as np
 import pyarrow as pa
 
-from bnspark.cases.batches import batch_rows
-from bnspark.cases.encode import Encoder, Reading
-from bnspark.cases.findings import judge
-from bnspark.engine import PARTITION, Engine, Tag, parcels, tallies
+from bnspark.arrays import MISSING, Codes, Floats, Ints
+from bnspark.cases.encode import Encoder, Encoding
+from bnspark.cases.summary import summarise
+from bnspark.engine import PARTITION, Engine, Job
+from bnspark.entries import payload_entries, total_entries
 from bnspark.errors import NoCasesError
-from bnspark.inference.answers import Answerer
-from bnspark.inference.layout import MISSING, Codes, Ints, layout_of, tables_of
+from bnspark.inference.family_counts import PackedCases, pack_cases, tally
 from bnspark.inference.merge import BUCKETS
 from bnspark.inference.pack import FragmentTooLargeError
-from bnspark.inference.tally import Rows, packed_rows, tally
-from bnspark.network import Floats, Network
+from bnspark.inference.per_case import CaseInference
+from bnspark.lowering.lower import lower, lower_tables
+from bnspark.network import Network
+from bnspark.sources.batches import batch_rows
 
 SAMPLE_CASES = 10_000
 
@@ -39,19 +41,27 @@ class Completion:
     is_resampled: bool = False
 
 
-class Counter:
-    """It can count until the engine is given another scan. Cases without any value are left out."""
+class FamilyCounter:
+    """Cases without any value are left out. Close it to free the cases before the engine does."""
 
-    def __init__(self, engine: Engine, reading: Reading, completion: Completion) -> None:
-        self._engine, self.states = engine, layout_of(completion.model).states
-        self._sizes: list[int] = self.states.tolist()
-        sums = engine.scan("Packing the cases", reading.selection, partial(_pack, reading, completion), reading.usual)
-        self.findings = judge(sums, reading, engine.headers)
-        if not (weight := sums.total("packed weight")):
+    def __init__(self, engine: Engine, encoding: Encoding, completion: Completion) -> None:
+        self._sizes = [len(variable.states) for variable in completion.model]
+        self.states: Ints = np.array(self._sizes, dtype=np.int64)
+        job = Job("pack", "Packing the cases")
+        task = partial(_pack, encoding, completion)
+        sums, packed = engine.scan_and_keep(job, encoding.selection, task, encoding.expected)
+        self.summary = summarise(sums, encoding, engine.headers)
+        weight = sums.total("packed weight")
+        if not weight:
             raise NoCasesError("no case has any value.")
-        self.cases, share = weight * self.findings.scale, SAMPLE_CASES / weight
-        self.has_sample = share < 1 / 2
-        engine.regroup("Spreading the cases", partial(_kept, self.states, share * self.has_sample, completion.seed))
+        self.cases = weight * self.summary.scale
+        self.has_sample = weight > 2 * SAMPLE_CASES
+        sampled_share = SAMPLE_CASES / weight if self.has_sample else 0.0
+        keep = partial(_kept, self.states, sampled_share, completion.seed)
+        self._blocks = packed.regroup(Job("spread", "Spencoding the cases"), keep)[1]
+
+    def close(self) -> None:
+        self._blocks.close()
 
     def count(self, families: Sequence[Sequence[int]], in_sample: bool = False) -> Iterator[Floats]:
         """For each family, in as few passes as may be: its counts as [cell of the family, state of any variable]."""
@@ -62,34 +72,36 @@ class Counter:
             last = max(first + 1, bisect(ends, ends[first] + _COUNTS_AT_ONCE // width) - 1)
             padded = np.array([[*family, *[-1] * (longest - len(family))] for family in families[first:last]])
             task = partial(_count, self.states, padded, cells[first:last], in_sample)
-            counts = self._engine.reduce("Counting families", task, _NOTHING).reshape(-1, width)
-            counts = counts if in_sample or self.findings.scale == 1 else counts * self.findings.scale
+            size = (ends[last] - ends[first]) * width
+            counts = self._blocks.reduce("Counting families", task, _NOTHING, size).reshape(-1, width)
+            counts = counts if in_sample or self.summary.scale == 1 else counts * self.summary.scale
             yield from (counts[ends[at] - ends[first] : ends[at + 1] - ends[first]] for at in range(first, last))
             first = last
 
 
-def _pack(reading: Reading, completion: Completion, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    model, encoder, layout = completion.model, Encoder(reading), layout_of(completion.model)
-    answerer = cache(partial(Answerer, layout, tables_of(model), batch_rows(len(model))))
+def _pack(encoding: Encoding, completion: Completion, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    model = completion.model
+    encoder = Encoder(encoding)
+    layout = lower(model).layout
+    inference = cache(partial(CaseInference, layout, lower_tables(model), batch_rows(len(model))))
     random = np.random.default_rng([*completion.seed, PARTITION.get()])
     waiting: list[tuple[Codes, Floats]] = []
 
     def block(number: int) -> Iterator[pa.RecordBatch]:
-        rows = packed_rows(layout.states, *(np.hstack(each) for each in zip(*waiting, strict=True)))
+        rows = pack_cases(layout.states, *(np.hstack(each) for each in zip(*waiting, strict=True)))
         waiting.clear()
-        yield parcels({(PARTITION.get() + number) % BUCKETS: rows.to_bytes()})
-        yield tallies(Tag.TOTAL, {(0, "packed weight"): rows.weights.sum()})
+        yield payload_entries({(PARTITION.get() + number) % BUCKETS: rows.to_bytes()})
+        yield total_entries({"packed weight": rows.weights.sum()})
 
-    for number, (batch, cases, sampling) in enumerate(map(encoder.weighed, batches)):
-        codes, weights = encoder.encode_weighed(batch, cases, sampling)
+    for number, (codes, cases, sampling, weights) in enumerate(map(encoder.encode, batches)):
         if completion.is_resampled:
             weights = sampling * random.poisson(cases)
         if (codes < 0).any():
             tells = codes.max(axis=0) >= 0
             codes, weights = np.maximum(codes.compress(tells, axis=1), MISSING), weights[tells]
-            codes, weights = _spread(codes, weights, bool(reading.frequency_weight))
+            codes, weights = _spread(codes, weights, bool(encoding.weighting.frequency))
             try:
-                codes = answerer().draws(codes, random)
+                codes = inference().draws(codes, random)
             except FragmentTooLargeError as error:
                 raise error.explained(model.names, "Lower --max-parents.") from None
         waiting += [(codes, weights)] if len(weights) else []
@@ -115,12 +127,14 @@ def _kept(
     """The blocks, and one more with a sample of their cases. Each is marked as the one or the other."""
     drawn = []
     for block in blocks:
-        yield parcels({0: _MARKS[False] + block})
-        rows = Rows.from_bytes(block)
+        yield payload_entries({0: _MARKS[False] + block})
+        rows = PackedCases.from_bytes(block)
         weights = np.random.default_rng([*seed, len(block)]).poisson(share * rows.weights)
         drawn.append((rows.codes[:, weights > 0], weights[weights > 0] * 1.0))
     if any(len(weights) for _, weights in drawn):
-        yield parcels({0: _MARKS[True] + packed_rows(states, *map(np.hstack, zip(*drawn, strict=True))).to_bytes()})
+        yield payload_entries(
+            {0: _MARKS[True] + pack_cases(states, *map(np.hstack, zip(*drawn, strict=True))).to_bytes()}
+        )
 
 
 def _count(
@@ -129,5 +143,5 @@ def _count(
     counts, mark = np.zeros(sum(cells) * states.sum()), _MARKS[in_sample]
     for block in blocks:
         if bytes(block[: len(mark)]) == mark:
-            tally(Rows.from_bytes(block[len(mark) :]), states, families, max(cells), counts)
+            tally(PackedCases.from_bytes(block[len(mark) :]), states, families, max(cells), counts)
     return counts

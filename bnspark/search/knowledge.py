@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from math import prod
 from typing import NamedTuple
 
-from bnspark.errors import InputError, listing, quoted
+from bnspark.errors import InputError
 from bnspark.network import Arc, Network, Variable
 from bnspark.search.scores import members
+from bnspark.wording import listing, quoted
 
 _MOST_CELLS = 100_000
 _MOST_COUNTS = 20_000_000  # Of a family, with every variable beside it.

@@ -6,9 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from bnspark.arrays import Floats, Ints
 from bnspark.inference.compiled import at, fill, kernel, part
-from bnspark.inference.layout import Ints
-from bnspark.network import Floats
 
 Kind = Literal["bic", "aic", "bdeu", "k2", "loglik"]
 Count = Callable[[Sequence[Sequence[int]]], Iterable[Floats]]

@@ -7,11 +7,11 @@ from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException
 
-from bnspark.cases.origin import connector_advice
-from bnspark.cases.readers import FetchError, unreadable
+from bnspark import uris
 from bnspark.errors import InputError, RunError, UnreadableError
+from bnspark.sources.readers import FetchError, unreadable
+from bnspark.sources.source import connector_advice
 from bnspark.spark.shipping import UNFIT_EXECUTOR
-from bnspark.store import uris
 
 _SECRET_KEY = re.compile("secret|password|pwd|token|key|credential", re.IGNORECASE)
 _BAD_FILE = r"(?:error while reading file|Could not read footer for file:?|converted in file) (\S+?)\.?(?:\s|$)"

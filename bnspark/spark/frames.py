@@ -16,9 +16,9 @@ from pyspark.sql.types import DataType, StructType
 
 from bnspark.engine import Expected, Header, Inventory, Selection, Task
 from bnspark.errors import InputError
-from bnspark.spark.packing import Packing
+from bnspark.sources.listing import recorded_name
+from bnspark.spark.bit_packing import Packing
 from bnspark.spark.tasks import mapped
-from bnspark.store.listing import recorded_name
 
 # Newer versions of Spark need a time zone for a timestamp, and older ones take none.
 _ZONE: dict[str, Any] = {"timezone": "UTC"} if "timezone" in signature(to_arrow_type).parameters else {}
@@ -33,7 +33,7 @@ class FrameSource:
         self._frame, self.inventory = frame, inventory
         self.headers: Sequence[Header] = [Header(name, arrow_columns(frame.schema))]
 
-    def behind(self) -> list[str]:
+    def list_input_files(self) -> list[str]:
         if self.inventory:
             return []
         files = dict.fromkeys([*self._frame.inputFiles(), *_find_cached_files(self._frame)])

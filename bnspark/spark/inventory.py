@@ -8,14 +8,15 @@ import pyarrow as pa
 from pyarrow.fs import FileSystem
 from pyspark.sql import DataFrame, SparkSession
 
-from bnspark.engine import Inventory, Status, Tag, tallies
+from bnspark import uris
+from bnspark.engine import Inventory, Status
+from bnspark.entries import FILE, text_entries
+from bnspark.sources.inventory import BLOCK_BYTES, DIGEST_LETTERS, Block, FileInventory, hash_block
+from bnspark.sources.listing import Listing, digest
 from bnspark.spark.failures import is_reading_failure
 from bnspark.spark.listing import STRICT_OPTIONS, escaped
 from bnspark.spark.session import cores, is_local
 from bnspark.spark.tasks import described, numbered, summed
-from bnspark.store import uris
-from bnspark.store.inventory import BLOCK_BYTES, DIGEST_LETTERS, Block, FileInventory, hash_block
-from bnspark.store.listing import Listing, digest
 
 DRIVER_BYTES = 128 << 20  # The driver's threads hash this much in about the time that a job takes to start.
 
@@ -50,7 +51,7 @@ class ClusterInventory(FileInventory):
         task = partial(_hash_share, self._filesystem, blocks, count)
         with described(self._spark, _TITLE):
             sums = summed(numbered(self._spark, count, task), cores(self._spark))
-        return [digest for _, digest in sorted(sums.by_text(Tag.FILE))]
+        return [digest for _, digest in sorted(sums.by_text(FILE))]
 
 
 class SparkInventory:
@@ -97,4 +98,4 @@ def _hash_share(
 ) -> Iterator[pa.RecordBatch]:
     for number in numbers:
         places = range(number, len(blocks), count)
-        yield tallies(Tag.FILE, {(place, hash_block(filesystem, blocks[place])): 1 for place in places})
+        yield text_entries(FILE, {(place, hash_block(filesystem, blocks[place])): 1 for place in places})

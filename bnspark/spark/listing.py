@@ -12,12 +12,12 @@ from pyarrow.fs import FileSystem
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
-from bnspark.cases.files import no_files
-from bnspark.cases.origin import exists_in, folders_above
+from bnspark import uris
 from bnspark.errors import InputError
-from bnspark.store import uris
-from bnspark.store.commits import SINK_LOG
-from bnspark.store.listing import Listing
+from bnspark.sources.commits import SINK_LOG
+from bnspark.sources.files import no_files
+from bnspark.sources.listing import Listing
+from bnspark.sources.source import exists_in, folders_above
 
 NO_COLUMN = "_bnspark_none int"  # A schema given spares Spark the job that would infer one.
 # A session may be set to skip a file that it cannot read, which would be cases lost without a word.

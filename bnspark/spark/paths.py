@@ -13,19 +13,20 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import DataType, StringType, StructField, StructType
 
-from bnspark.cases import files
-from bnspark.cases.origin import Origin
-from bnspark.cases.readers import Footer
-from bnspark.cases.times import selects_timestamps
 from bnspark.cases.values import DEFAULT_MARKERS
 from bnspark.engine import Expected, Header, Inventory, Selection, Task
-from bnspark.errors import InputError, quoted
+from bnspark.errors import InputError
+from bnspark.sources import files
+from bnspark.sources.listing import Listing
+from bnspark.sources.readers import Footer
+from bnspark.sources.source import Source
+from bnspark.sources.times import selects_timestamps
 from bnspark.spark.frames import arrow_columns, at, scanned
 from bnspark.spark.listing import NO_COLUMN, STRICT_OPTIONS, escaped
 from bnspark.spark.session import cores
 from bnspark.spark.shipping import shipped
 from bnspark.spark.tasks import numbered
-from bnspark.store.listing import Listing
+from bnspark.wording import quoted
 
 _WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20, 0)}
 
@@ -42,13 +43,13 @@ class PathSource:
         listing: Listing,
         inventory: Inventory,
         kind: str,
-        origin: Origin,
+        source: Source,
         whole: str | None,
         is_for_spark: bool,
     ) -> None:
-        self._spark, self._listing, self._kind, self._where, self._whole = spark, listing, kind, origin.where, whole
-        self._reader = origin.reader(kind)
-        self._markers = {column.casefold(): markers for column, markers in origin.wanted.items()}
+        self._spark, self._listing, self._kind, self._where, self._whole = spark, listing, kind, source.where, whole
+        self._reader = source.reader(kind)
+        self._markers = {column.casefold(): markers for column, markers in source.wanted.items()}
         if listing.filesystem is not None:
             self._dataset = files.open_dataset(listing.filesystem, self._reader, listing.root, listing.paths)
         elif kind == "csv":

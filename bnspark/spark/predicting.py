@@ -7,9 +7,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import NullType, StringType, StructField, StructType
 
-from bnspark.analysis.prediction import Prediction, Predictor
-from bnspark.cases.batches import coalesced, positional
 from bnspark.engine import Header
+from bnspark.prediction.columns import Prediction, Predictor
+from bnspark.sources.batches import coalesced, positional
 from bnspark.spark.frames import arrow_columns, by_place
 from bnspark.spark.shipping import shipped
 
@@ -22,7 +22,7 @@ def header_of(frame: DataFrame) -> Header:
 
 def predicted_frame(frame: DataFrame, asked: Prediction) -> DataFrame:
     names = asked.schema(pa.schema(arrow_columns(frame.schema))).names
-    fields, imputed = list(by_place(frame).schema), {place for _, _, place in asked.imputed}
+    fields, imputed = list(by_place(frame).schema), {place for _, place in asked.imputed}
     for place in (place for place, field in enumerate(fields) if place in imputed and field.dataType == NullType()):
         fields[place] = StructField(f"c{place}", StringType())
     fields += [StructField(f"c{at}", from_arrow_type(field.type)) for at, field in enumerate(asked.added, len(fields))]

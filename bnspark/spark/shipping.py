@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark import cloudpickle
 
-from bnspark.engine import ENTRY_SCHEMA, Tag
+from bnspark.entries import ENTRY_SCHEMA, ERROR
 from bnspark.version import VERSION
 
 UNFIT_EXECUTOR = (
@@ -22,7 +22,7 @@ def shipped(function: Mapper, gives_entries: bool = True) -> Mapper:
     """The result refers to nothing in bnspark, so that an executor without it gets as far as saying so."""
     pickled, wanted, complaint = cloudpickle.dumps(function), VERSION, UNFIT_EXECUTOR  # type: ignore[no-untyped-call]
     wheel = Path(__file__).parents[2].name  # Or the name of a folder, which no executor has been sent.
-    schema, error_tag = ENTRY_SCHEMA, int(Tag.ERROR)
+    schema, error_tag = ENTRY_SCHEMA, ERROR
 
     def checked(batches: Any) -> Any:
         import pickle

@@ -7,37 +7,37 @@ from functools import reduce
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import AtomicType, StringType, StructField, StructType
 
-from bnspark.cases.files import partition_values
-from bnspark.cases.origin import Origin, TableFolderError, refuse_table_folders
+from bnspark import uris
 from bnspark.errors import InputError
+from bnspark.sources.files import partition_values
+from bnspark.sources.listing import Listing, listed
+from bnspark.sources.source import Source, TableFolderError, refuse_table_folders
 from bnspark.spark.frames import FrameSource
 from bnspark.spark.inventory import inventory_of
 from bnspark.spark.listing import STRICT_OPTIONS, escaped, existence_test, listed_by_spark, pattern_of
 from bnspark.spark.paths import PathSource
-from bnspark.store import uris
-from bnspark.store.listing import Listing, listed
 
 # Spark's defaults would turn a broken line into nulls, and the text 01 into a number.
 _JSON_OPTIONS = {"mode": "FAILFAST", "primitivesAsString": "true"}
 _CHOOSE_FILES = {"pathglobfilter", "modifiedbefore", "modifiedafter", "recursivefilelookup"}
 
 
-def open_source(spark: SparkSession, cases: DataFrame | str | None, origin: Origin) -> FrameSource | PathSource:
-    name = uris.shown(cases) if isinstance(cases, str) else origin.table or "the DataFrame"
-    if isinstance(cases, str) and origin.format in (None, "parquet", "orc", "csv", "json"):
-        return _files(spark, cases, origin)
-    if origin.table:
-        frame = spark.read.options(**_options(origin)).table(origin.table)
+def open_source(spark: SparkSession, cases: DataFrame | str | None, source: Source) -> FrameSource | PathSource:
+    name = uris.shown(cases) if isinstance(cases, str) else source.table or "the DataFrame"
+    if isinstance(cases, str) and source.format in (None, "parquet", "orc", "csv", "json"):
+        return _files(spark, cases, source)
+    if source.table:
+        frame = spark.read.options(**_options(source)).table(source.table)
     elif cases is None:
-        frame = spark.read.options(**origin.read_options).load(format=origin.format)
+        frame = spark.read.options(**source.read_options).load(format=source.format)
     elif isinstance(cases, str):
-        frame = spark.read.options(**_options(origin)).load(cases, origin.format)
+        frame = spark.read.options(**_options(source)).load(cases, source.format)
     else:
         frame = cases
-    return FrameSource(_filter(frame, origin.where), name, None)
+    return FrameSource(_filter(frame, source.where), name, None)
 
 
-def _files(spark: SparkSession, given: str, origin: Origin) -> FrameSource | PathSource:
+def _files(spark: SparkSession, given: str, source: Source) -> FrameSource | PathSource:
     by_spark = listed_by_spark(spark, given)
     listing, pattern = by_spark or listed(given), pattern_of(given)
     try:
@@ -45,30 +45,30 @@ def _files(spark: SparkSession, given: str, origin: Origin) -> FrameSource | Pat
     except TableFolderError as refusal:
         if not by_spark or refusal.folder != listing.root or listing.is_glob or pattern != given:
             raise
-        return FrameSource(_filter(_table(spark, given, origin, refusal), origin.where), uris.shown(given), None)
-    kind = origin.format_of(listing.paths)
-    if kind == "csv" and origin.read_options:
+        return FrameSource(_filter(_table(spark, given, source, refusal), source.where), uris.shown(given), None)
+    kind = source.format_of(listing.paths)
+    if kind == "csv" and source.read_options:
         raise InputError("--read-option does not apply to text files, which Spark does not parse. Use --separator.")
-    is_plain = kind != "json" and not origin.read_options
-    if not by_spark and not (is_plain and (kind == "csv" or not origin.where)):
+    is_plain = kind != "json" and not source.read_options
+    if not by_spark and not (is_plain and (kind == "csv" or not source.where)):
         raise InputError(
             f"{uris.shown(given)} is read with pyarrow, and JSON, --where and --read-option need Spark. "
             "Give Spark a connector for it, such as hadoop-aws, and keep credentials and options out of the URI."
         )
-    if _CHOOSE_FILES & {key.lower() for key in origin.read_options}:  # Which files those leave is Spark's business.
-        frame = _frame(spark, listing, kind, origin, None if listing.dropped else pattern, is_complete=False)
+    if _CHOOSE_FILES & {key.lower() for key in source.read_options}:  # Which files those leave is Spark's business.
+        frame = _frame(spark, listing, kind, source, None if listing.dropped else pattern, is_complete=False)
         return FrameSource(frame, uris.shown(given), None)
     inventory = inventory_of(spark, listing, pattern)
-    chosen = listing.to_read(inventory, origin)
+    chosen = listing.to_read(inventory, source)
     whole = pattern if len(chosen.paths) == len(listing.paths) and not listing.dropped else None
     if is_plain:
-        return PathSource(spark, chosen, inventory, kind, origin, whole, is_for_spark=by_spark is not None)
-    return FrameSource(_frame(spark, chosen, kind, origin, whole), uris.shown(given), inventory)
+        return PathSource(spark, chosen, inventory, kind, source, whole, is_for_spark=by_spark is not None)
+    return FrameSource(_frame(spark, chosen, kind, source, whole), uris.shown(given), inventory)
 
 
-def _table(spark: SparkSession, folder: str, origin: Origin, refusal: TableFolderError) -> DataFrame:
+def _table(spark: SparkSession, folder: str, source: Source, refusal: TableFolderError) -> DataFrame:
     try:
-        frame = spark.read.options(**_options(origin)).load(folder, refusal.kind)
+        frame = spark.read.options(**_options(source)).load(folder, refusal.kind)
         frame.columns  # noqa: B018  # Connect looks for the connector only now.
     except Exception as error:
         if "DATA_SOURCE_NOT_FOUND" in str(error):
@@ -78,7 +78,7 @@ def _table(spark: SparkSession, folder: str, origin: Origin, refusal: TableFolde
 
 
 def _frame(
-    spark: SparkSession, listing: Listing, kind: str, origin: Origin, whole: str | None, is_complete: bool = True
+    spark: SparkSession, listing: Listing, kind: str, source: Source, whole: str | None, is_complete: bool = True
 ) -> DataFrame:
     """The rows that meet their file's condition. Unless it `is_complete`, the read options may leave files out."""
 
@@ -87,8 +87,8 @@ def _frame(
 
     by_condition = defaultdict(list)
     for path in listing.paths:
-        by_condition[listing.conditions.get(path, origin.where)].append(path)
-    reader = spark.read.options(**(_JSON_OPTIONS if kind == "json" else {"mergeSchema": "true"}) | _options(origin))
+        by_condition[listing.conditions.get(path, source.where)].append(path)
+    reader = spark.read.options(**(_JSON_OPTIONS if kind == "json" else {"mergeSchema": "true"}) | _options(source))
     if whole is None or len(by_condition) > 1:
         reader = reader.option("basePath", listing.uri(listing.root))
     frame = reader.load(spell(listing.paths), kind)
@@ -108,5 +108,5 @@ def _filter(frame: DataFrame, condition: str | None) -> DataFrame:
     return frame.where(condition) if condition else frame
 
 
-def _options(origin: Origin) -> dict[str, str]:
-    return STRICT_OPTIONS | dict(origin.read_options)
+def _options(source: Source) -> dict[str, str]:
+    return STRICT_OPTIONS | dict(source.read_options)

@@ -10,7 +10,8 @@ from pyspark import TaskContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from bnspark.engine import ENTRY_SCHEMA, KEY, Input, Sums, Task, blanks, guarded
+from bnspark.engine import Input, Task, run_task
+from bnspark.entries import ENTRY_SCHEMA, KEY, Sums, blank_entries
 from bnspark.spark.session import STREAM_RESET, is_connect
 from bnspark.spark.shipping import shipped
 
@@ -32,9 +33,7 @@ def mapped(
 
     def run(batches: Any) -> Iterator[pa.RecordBatch]:
         context = TaskContext.get()
-        entries = (
-            batch for batch in guarded(task, inputs(batches), context.partitionId() if context else 0) if batch.num_rows
-        )
+        entries = run_task(task, inputs(batches), context.partitionId() if context else 0)
         yield from _spaced(entries, cache_rows, most_bytes) if to_keep else entries
 
     return frame.mapInArrow(shipped(run), ENTRY_COLUMNS)
@@ -103,5 +102,5 @@ def _spaced(entries: Iterator[pa.RecordBatch], cache_rows: int, most_bytes: int)
         for part in (batch[first : first + rows] for first in range(0, batch.num_rows, rows)):
             yield part
             if (held := held + part["payload"].nbytes) >= most_bytes:
-                yield blanks(cache_rows)
+                yield blank_entries(cache_rows)
                 held = 0

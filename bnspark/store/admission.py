@@ -6,11 +6,12 @@ from functools import reduce
 from operator import and_, or_
 
 from bnspark.engine import Inventory
-from bnspark.errors import InputError, counted, listing
+from bnspark.errors import InputError
 from bnspark.store.conditions import EVERY_ROW, narrow, varies
-from bnspark.store.intake import Intake
-from bnspark.store.matching import Assurances, Known, Matching
+from bnspark.store.matching import Known, Matching, UpdateClaims
+from bnspark.store.provenance import Provenance
 from bnspark.store.stamps import Stamp, Stamper
+from bnspark.wording import counted, flag, listing
 
 log = logging.getLogger(__name__)
 
@@ -20,33 +21,33 @@ class NothingNewError(Exception):
 
 
 class Admission:
-    """After `choose`, `intake` is that of the model once it has read what was chosen."""
+    """After `choose`, `provenance` is that of the model once it has read what was chosen."""
 
-    def __init__(self, intake: Intake, said: Assurances, stamper: Stamper) -> None:
-        self.intake = self._before = intake
-        self._said, self._stamper = said, stamper
-        stamper.recall(intake.files)
-        self._known = {name: Stamp.parse(text) for name, text in (intake.expired | intake.files).items()}
-        self._conditions = list(intake.conditions)
+    def __init__(self, provenance: Provenance, claims: UpdateClaims, stamper: Stamper) -> None:
+        self.provenance = self._before = provenance
+        self._claims, self._stamper = claims, stamper
+        stamper.recall(provenance.files)
+        self._known = {name: Stamp.parse(text) for name, text in (provenance.expired | provenance.files).items()}
+        self._conditions = list(provenance.conditions)
         self._bit = 0  # of this run's condition; none, if it takes every row
-        if said.where is not None and said.where != EVERY_ROW:
-            self._conditions = list(dict.fromkeys([*intake.conditions, said.where]))
-            self._bit = 1 << self._conditions.index(said.where)
+        if claims.where is not None and claims.where != EVERY_ROW:
+            self._conditions = list(dict.fromkeys([*provenance.conditions, claims.where]))
+            self._bit = 1 << self._conditions.index(claims.where)
         self._varying = sum(1 << place for place, each in enumerate(self._conditions) if varies(each))
 
     def choose(self, inventory: Inventory, holds_cases: Callable[[str], bool]) -> dict[str, str | None]:
         """The files to read, each with the condition that replaces the user's, if one does."""
         before, stamps = self._before, self._stamper.stamp(inventory)
         known = Known(self._known, before.expired.keys() - before.files.keys(), before.root)
-        matching = Matching(known, inventory, stamps, holds_cases, self._said)
+        matching = Matching(known, inventory, stamps, holds_cases, self._claims)
         olds = {name: self._known[old] for name, old in matching.same.items()}
         unknown = [name for name, old in olds.items() if not old.content or old.taken & self._varying]
         reopened = self._reopen(unknown)
         again = sorted(name for name in olds.keys() - unknown if olds[name].taken and not olds[name].taken & self._bit)
         if not (matching.new or again or reopened):
             raise NothingNewError
-        if again and self._said.where is None:
-            remedy = f" To take more of their rows, pass --where; for all the rest, --where {EVERY_ROW}."
+        if again and self._claims.where is None:
+            remedy = f" To take more of their rows, pass --where; for all the rest, {flag('where', EVERY_ROW)}."
             raise _ambiguous("these files were read in part, under --where", again, remedy)
         if renamed := [name for name, old in matching.same.items() if name != old]:
             log.info("Passing over %s taken in under another name.", counted(len(renamed), "file"))
@@ -61,19 +62,19 @@ class Admission:
         files = {name: _carry(stamps[name], old) for name, old in olds.items()}
         files |= {name: self._mark(stamps[name], inherited) for name in matching.new}
         files |= {name: self._mark(stamps[name], olds[name]) for name in again}
-        if self._said.doubtful == "old" or (reopened and not self._bit):  # They have no more to give.
+        if self._claims.doubtful == "old" or (reopened and not self._bit):  # They have no more to give.
             files |= {name: stamps[name] for name in unknown}
-        grows = not is_alone and (before.grows or self._said.batch != "old")
+        grows = not is_alone and (before.grows or self._claims.batch != "old")
         self._record(inventory.root, files, matching.same.values(), [*rewritten, *gone], grows)
         return chosen
 
     def _reopen(self, unknown: list[str]) -> list[str]:
         """Of files that were read in a way that cannot be repeated, only the user can say whether to read them."""
-        said = self._said
-        is_retry = said.batch == "old" and said.where is not None
-        if not unknown or is_retry or said.doubtful == "old":
+        claims = self._claims
+        is_retry = claims.batch == "old" and claims.where is not None
+        if not unknown or is_retry or claims.doubtful == "old":
             return []
-        if said.doubtful == "new" and said.batch == "new":
+        if claims.doubtful == "new" and claims.batch == "new":
             return unknown
         raise _ambiguous(
             "these files were read in part, through a DataFrame or under a --where that cannot be repeated",
@@ -83,9 +84,9 @@ class Admission:
         )
 
     def _check_unfiled(self, root: str, has_moved: bool) -> None:
-        before, said = self._before, self._said
+        before, claims = self._before, self._claims
         is_beside_the_last = before.root is not None and (f"{root}/".startswith(f"{before.root}/") or has_moved)
-        if before.has_unfiled and not (is_beside_the_last or said.batch == "new" or said.doubtful == "new"):
+        if before.has_unfiled and not (is_beside_the_last or claims.batch == "new" or claims.doubtful == "new"):
             raise InputError(
                 "the model holds cases that were not given as files, and these files may hold them too.\n"
                 "Give only files whose cases are new, and say so with a new --batch-id; or fit again on the files."
@@ -93,12 +94,12 @@ class Admission:
 
     def _check_lost(self, matching: Matching, rewritten: list[str], gone: list[str], is_alone: bool) -> Stamp:
         """New files may hold the cases of lost ones. Refuse, or return the conditions that tell those cases."""
-        said = self._said
+        claims = self._claims
         rewritten = [name for name in rewritten if self._known[name].size != 0]
         gone = [name for name in gone if self._known[name].size != 0 and not matching.has_twin(name)]
         grown = matching.find_grown(rewritten)
-        is_new_batch_alone = is_alone and said.batch == "new"
-        if said.has_expired and not grown and (is_new_batch_alone or not rewritten):
+        is_new_batch_alone = is_alone and claims.batch == "new"
+        if claims.has_expired and not grown and (is_new_batch_alone or not rewritten):
             return Stamp("")
         lost = [self._known[name] for name in (*rewritten, *gone)]
         inherited = reduce(or_, (each.taken | each.perhaps_taken for each in lost), 0)
@@ -122,7 +123,7 @@ class Admission:
         if not some:
             return None
         every = reduce(and_, (each.taken for each in olds))
-        return narrow(self._said.where or EVERY_ROW, self._spell(every), self._spell(some & ~every))
+        return narrow(self._claims.where or EVERY_ROW, self._spell(every), self._spell(some & ~every))
 
     def _spell(self, bits: int) -> list[str]:
         return [condition for place, condition in enumerate(self._conditions) if bits >> place & 1]
@@ -149,7 +150,7 @@ class Admission:
             "grows": grows,
             "conditions": self._conditions,
         }
-        self.intake = before.model_copy(update=changes)
+        self.provenance = before.model_copy(update=changes)
 
 
 def _carry(stamp: Stamp, old: Stamp) -> Stamp:

@@ -12,11 +12,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from bnspark import uris
+from bnspark.arrays import Floats
 from bnspark.errors import InputError
-from bnspark.learning.evidence import Expect, Statistics
-from bnspark.learning.sampled import Sampling
-from bnspark.network import Floats
-from bnspark.store import uris
+from bnspark.learning.steps import EStep, Expectation, Pass
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ _MOST_WAITING_BYTES = 32 << 20
 class Checkpoints:
     """As a context, it writes what is waiting when the run ends, however it does.
 
-    A file holds passes in order. A pass is an array with a row for each start: its `Statistics`, end to end.
+    A file holds passes in order. A pass is an array with a row for each start: its `Expectation`, end to end.
     """
 
     def __init__(self, folder: str, fingerprint: str) -> None:
@@ -45,30 +44,38 @@ class Checkpoints:
     def __exit__(self, *_: object) -> None:
         self._write()
 
-    def around(self, expect: Expect) -> Expect:
-        def journaled(tables: Floats, title: str, sampling: Sampling | None = None) -> list[Statistics]:
-            cells = tables.shape[1]
-            rows = next(self._stored, None)
-            # The stored tables are taken with their counts, so that differences in rounding do not build up.
-            if rows is not None and len(rows) == len(tables) and _are_near(rows[:, :cells], tables):
-                self._passes = self.replayed = self._passes + 1
-                parts = np.split(rows, [cells, 2 * cells, 2 * cells + 1], axis=1)
-                return [Statistics(a, b, c.item(), d) for a, b, c, d in zip(*parts, strict=True)]
-            if self._passes == self.replayed > 0:
-                log.info("Going on from iteration %d.", self.replayed)
-            self._stored = iter(())
-            statistics = expect(tables, title, sampling)
-            self._waiting.append(np.array([np.hstack(each) for each in statistics]))
+    def wrap(self, e_step: EStep, cells: int) -> EStep:
+        """The E-step, answered from the journal while that lasts, and then added to it."""
+
+        def journaled(parameters: Floats, request: Pass) -> list[Expectation]:
+            if replayed := self._replay(parameters, cells):
+                return replayed
+            expectations = e_step(parameters, request)
+            self._waiting.append(np.array([np.hstack(expected) for expected in expectations]))
             self._passes += 1
             if time.perf_counter() > self._due or sum(each.nbytes for each in self._waiting) > _MOST_WAITING_BYTES:
                 self._write()
-            return statistics
+            return expectations
 
         return journaled
 
     def forget(self) -> None:
         """The run has its model, so nothing more is to be written."""
         self._waiting = []
+
+    def _replay(self, parameters: Floats, cells: int) -> list[Expectation]:
+        """The stored parameters are taken with their counts, so that differences in rounding do not build up."""
+        size = parameters.shape[1]
+        rows = next(self._stored, None)
+        if rows is None or not _are_near(rows[:, :size], parameters):
+            if self._passes == self.replayed > 0:
+                log.info("Going on from iteration %d.", self.replayed)
+            self._stored = iter(())
+            return []
+        self._passes += 1
+        self.replayed = self._passes
+        parts = zip(*np.split(rows, [size, size + cells, size + cells + 1], axis=1), strict=True)
+        return [Expectation(own, counts, score.item(), memory) for own, counts, score, memory in parts]
 
     def _read(self) -> Iterator[Floats]:
         """Passes from the first on, until one is absent or damaged."""
@@ -113,5 +120,5 @@ def clear_checkpoints(folder: str, keep: str | None) -> set[str]:
     return {ours["run"] for ours in found}
 
 
-def _are_near(stored: Floats, tables: Floats) -> bool:
-    return stored.shape == tables.shape and np.allclose(stored, tables, rtol=1e-6, atol=1e-12)
+def _are_near(stored: Floats, parameters: Floats) -> bool:
+    return stored.shape == parameters.shape and np.allclose(stored, parameters, rtol=1e-6, atol=1e-12)

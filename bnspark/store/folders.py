@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from pyarrow.fs import FileSelector, FileSystem, FileType
 
-from bnspark.errors import InputError, listing
-from bnspark.store import uris
+from bnspark import uris
+from bnspark.errors import InputError
 from bnspark.store.leases import clear_dead_runs, leased
 from bnspark.store.manifest import INCOMPLETE_FILE, SUCCESS_FILE, Command, Manifest, read_manifests
+from bnspark.wording import listing
 
 log = logging.getLogger(__name__)
 

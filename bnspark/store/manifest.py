@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from bnspark.store import uris
+from bnspark import uris
 
 Command = Literal["predict", "sample"]
 

@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from bnspark.engine import Inventory
-from bnspark.errors import InputError, listing
+from bnspark.errors import InputError
 from bnspark.store.stamps import Stamp, contents_of
+from bnspark.wording import listing
 
 
-class Assurances(NamedTuple):
+class UpdateClaims(NamedTuple):
     """What the user has said of the input."""
 
     batch: Literal["none", "old", "new"] = "none"
@@ -36,10 +37,10 @@ class Matching:
         inventory: Inventory,
         stamps: Mapping[str, Stamp],
         holds_cases: Callable[[str], bool],
-        said: Assurances,
+        claims: UpdateClaims,
     ) -> None:
         self._known, self._inventory, self._stamps = known, inventory, stamps
-        self._holds_cases, self._said = holds_cases, said
+        self._holds_cases, self._claims = holds_cases, claims
         self._with_brief = any(stamp.is_brief for stamp in known.stamps.values())
         self._by_content = defaultdict(list)
         for name, stamp in known.stamps.items():
@@ -54,7 +55,7 @@ class Matching:
         self._pair_by_name()
         is_in_place = bool(self.same)
         self._pair_renamed()
-        if not is_in_place and said.doubtful != "new":
+        if not is_in_place and claims.doubtful != "new":
             self._pair_moved()
         self._settle_twins()
         self.new = [name for name in stamps if name not in self.same]
@@ -107,7 +108,7 @@ class Matching:
 
     def _pair_moved(self) -> None:
         """Where no file has a known path, known files that lay together show a table that has moved or been copied."""
-        root, said = self._inventory.root, self._said
+        root, claims = self._inventory.root, self._claims
         by_former: dict[str, dict[str, str]] = defaultdict(dict)
         for name, twins in self._twins.items():
             inside = name[len(root) :]
@@ -122,7 +123,7 @@ class Matching:
             pairs = {name: old for name, old in pairs.items() if self._holds_cases(name)}
             if not pairs or not self._show_a_move(former, pairs):
                 return
-            if said.batch == "new" and said.doubtful == "auto" and len(pairs) == len(self._stamps):
+            if claims.batch == "new" and claims.doubtful == "auto" and len(pairs) == len(self._stamps):
                 raise _doubt("--batch-id is new, but all these files equal files that were taken in", pairs)
         self.has_moved = True
         self._roots.add(former)
@@ -138,19 +139,19 @@ class Matching:
         if len(self._stamps) > len(pairs):
             return is_gone or sum(_is_under(name, [former]) for name in self._known.stamps) == 1
         is_partition = "=" in posixpath.basename(former)
-        return is_gone and not (is_partition or self._said.batch == "new" or self._said.has_expired)
+        return is_gone and not (is_partition or self._claims.batch == "new" or self._claims.has_expired)
 
     def _settle_twins(self) -> None:
         """Files with known content that nothing has shown to be old. One without cases does no harm either way."""
-        said, doubts = self._said, {}
+        claims, doubts = self._claims, {}
         left = {name: twins for name, twins in self._twins.items() if name not in self.same and self._holds_cases(name)}
-        gone = self._find_gone_among(left.values()) if said.has_expired else set()
+        gone = self._find_gone_among(left.values()) if claims.has_expired else set()
         for name, twins in left.items():
             old = name if name in twins else next((each for each in twins if each not in self._matched), twins[0])
-            if said.doubtful == "old":
+            if claims.doubtful == "old":
                 self._pair(name, old)
-            elif said.doubtful == "auto":
-                is_vouched_for = said.batch == "new" or old in gone
+            elif claims.doubtful == "auto":
+                is_vouched_for = claims.batch == "new" or old in gone
                 # Where the content is no proof, the file may be the old one, touched or moved with its table.
                 is_unproved = not self._is_equal(name, old) and (old == name or self.has_moved)
                 if is_unproved or not is_vouched_for:

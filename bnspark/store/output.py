@@ -8,10 +8,12 @@ from datetime import datetime, timezone
 from types import TracebackType
 from typing import Any
 
-from bnspark import formats
+from bnspark import formats, uris
 from bnspark.errors import InputError, RefusedError, RunError
 from bnspark.network import Network
-from bnspark.store import uris
+from bnspark.records import RunRecord
+from bnspark.store.stopwatch import Stopwatch
+from bnspark.wording import flag
 
 MODEL_FILE = "model.json"
 RUN_FILE = "run.json"
@@ -29,7 +31,8 @@ class Output:
 
     def __init__(self, folder: str | None, cases: str | None = None) -> None:
         self.folder, self._cases = folder, cases
-        self.record: dict[str, Any] = {"run_id": uuid.uuid4().hex, "status": "running", "started": _now()}
+        self.record: RunRecord = {"run_id": uuid.uuid4().hex, "status": "running", "started": _now()}
+        self.clock = Stopwatch()
         self._found: bytes | None = None
         self.model: Network | None = None  # the one that was here at the start
 
@@ -37,7 +40,9 @@ class Output:
         if not self.folder:
             return self
         if self._cases and uris.holds(self._cases, self._file(RUN_FILE)):
-            raise InputError(f"--out {uris.shown(self.folder)} lies among the cases. Choose a folder of its own.")
+            raise InputError(
+                f"{flag('out', uris.shown(self.folder))} lies among the cases. Choose a folder of its own."
+            )
         with uris.locked(self.folder):
             self._found = self._read(MODEL_FILE)
             self.model = self._own_model(self._found)
@@ -54,12 +59,17 @@ class Output:
             # A later attempt, or the publication of this one's model, has the last word.
             latest = self._own_record()
             if (latest.get("status"), latest.get("run_id")) == ("running", self.record["run_id"]):
-                failure = {"status": "failed", "message": uris.redacted(message), "ended": _now()}
+                failure: RunRecord = {"status": "failed", "message": uris.redacted(message), "ended": _now()}
                 self._write_record(self.record | failure)
 
     def refuse_to_replace(self, network_file: str | None) -> None:
         """A network that was written by hand, and happens to be this folder's model.json, is an input."""
-        if self.model and not self.model.run and network_file and uris.holds(self._file(MODEL_FILE), network_file):
+        if (
+            self.model
+            and not self.model.is_fitted
+            and network_file
+            and uris.holds(self._file(MODEL_FILE), network_file)
+        ):
             raise InputError(f"--out would replace the network {uris.shown(network_file)}. Choose another folder.")
 
     def model_of(self, fingerprint: str | None) -> Network | None:
@@ -73,7 +83,7 @@ class Output:
                 "Pass --overwrite to replace it, or choose another --out."
             )
 
-    def publish(self, model: Network | None, run: dict[str, Any], replaces_older: bool = False) -> None:
+    def publish(self, model: Network | None, run: RunRecord, replaces_older: bool = False) -> None:
         """Write the model, unless it is the one here, and then its record: a record that says done has its model."""
         if not self.folder:
             return
@@ -89,7 +99,7 @@ class Output:
             for name in filter(_DRAFT.fullmatch, uris.names_in(self.folder) or ()):
                 uris.delete(self._file(name))
 
-    def _yield_to(self, rival: Network | None, run: dict[str, Any], replaces_older: bool) -> None:
+    def _yield_to(self, rival: Network | None, run: RunRecord, replaces_older: bool) -> None:
         """Another run has published since this one started. Refuse, unless nothing would be lost."""
         theirs = rival.run if rival else {}
         is_twin = run.get("fingerprint") is not None and theirs.get("fingerprint") == run["fingerprint"]
@@ -125,7 +135,7 @@ class Output:
     def _read(self, name: str) -> bytes | None:
         return uris.read_bytes(self._file(name)) if uris.exists(self._file(name)) else None
 
-    def _write_record(self, record: dict[str, Any]) -> None:
+    def _write_record(self, record: RunRecord) -> None:
         uris.write_bytes(self._file(RUN_FILE), json.dumps(record, indent=1).encode() + b"\n")
 
 

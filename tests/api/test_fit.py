@@ -86,9 +86,9 @@ def test_bad_weights_are_refused(option, weights, message):
     ("options", "message"),
     [
         ({"virtual_cuont": 1}, 'Did you mean "virtual_count"'),
-        ({"virtual_count": -1}, "--virtual-count cannot be -1"),
-        ({"virtual_count": float("nan")}, "--virtual-count cannot be nan"),
-        ({"virtual_count": 1, "ess": 1}, "--virtual-count and --ess"),
+        ({"virtual_count": -1}, "`virtual_count` cannot be -1"),
+        ({"virtual_count": float("nan")}, "`virtual_count` cannot be nan"),
+        ({"virtual_count": 1, "ess": 1}, "`virtual_count` and `ess`"),
         ({"estimate": "mode", "virtual_count": 0.5}, 'at least 1.*"Pr"'),
         ({"prior_strength": 1}, 'needs a table or a prior for "Pr"'),
         ({"init": "network"}, 'needs a table for "Pr"'),

@@ -144,7 +144,7 @@ def test_a_cases_own_values_weigh_the_models():
         (table("A", "1"), {"target": "C"}, 'no column "B"'),
         (table("A B", "1 x"), {}, "say what to add"),
         (pa.table({"A": [1], "B": pa.nulls(1, pa.int8()), "C": [True]}), {"impute": True}, "cannot be imputed"),
-        ("cases.parquet", {"target": "C"}, "needs --out"),
+        ("cases.parquet", {"target": "C"}, "needs `out`"),
     ],
 )
 def test_refusals(cases, options, message):
@@ -171,7 +171,7 @@ class TestFiles:
             "when": [None, None, when],
             "C_prediction": [None, "true", "false"],
         }
-        with pytest.raises(bnspark.InputError, match="--overwrite"):
+        with pytest.raises(bnspark.InputError, match="overwrite=True"):
             bnspark.predict(PAIR, tmp_path / "cases", **options)
 
     def test_columns_without_a_name_pass_through(self, tmp_path):

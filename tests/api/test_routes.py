@@ -45,7 +45,7 @@ def test_numpy_values_in_options():
     ],
 )
 def test_two_priors_are_refused(command):
-    with pytest.raises(bnspark.InputError, match="--virtual-count and --ess each set"):
+    with pytest.raises(bnspark.InputError, match="`virtual_count` and `ess` each set"):
         command(ess=3, virtual_count=2)
 
 
@@ -62,5 +62,5 @@ def test_help_lists_only_options_that_are_used(command, absent, capsys):
 
 @pytest.mark.parametrize("option", [{"ess": 3}, {"virtual_count": 0}, {"estimate": "ml"}, {"restarts": 2}])
 def test_options_of_a_refit_are_refused_without_folds(option):
-    with pytest.raises(bnspark.InputError, match="no effect without --folds"):
+    with pytest.raises(bnspark.InputError, match="no effect without `folds`"):
         bnspark.evaluate(bnspark.fit("[0][1|0]", CASES), CASES, **option)

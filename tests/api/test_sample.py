@@ -35,7 +35,7 @@ def test_files_hold_the_same_cases_as_plain_text(tmp_path):
 def test_only_earlier_output_is_replaced_and_only_when_asked(tmp_path):
     out = tmp_path / "cases"
     bnspark.sample(MODEL, 5, out=out, engine="local")
-    with pytest.raises(bnspark.InputError, match="--overwrite"):
+    with pytest.raises(bnspark.InputError, match="overwrite=True"):
         bnspark.sample(MODEL, 6, out=out, engine="local")
     bnspark.sample(MODEL, 7, out=out, overwrite=True, engine="local")
     assert (pq.read_table(out).num_rows, [path.name for path in tmp_path.iterdir()]) == (7, ["cases"])

@@ -66,7 +66,7 @@ def test_fading_forgets_counts_and_not_the_prior():
 
 def test_an_experts_table_is_worth_the_cases_given_once():
     expert = network({"name": "X", "states": ["h", "t"], "table": [[0.9, 0.1]]})
-    with pytest.raises(bnspark.InputError, match="--prior-strength"):
+    with pytest.raises(bnspark.InputError, match="prior_strength"):
         bnspark.update(expert, flips(0, 10), batch_id=1)
     first = bnspark.update(expert, flips(0, 10), batch_id=1, prior_strength=100)
     second = bnspark.update(first, flips(0, 10), batch_id=2, prior_strength=100)
@@ -76,11 +76,11 @@ def test_an_experts_table_is_worth_the_cases_given_once():
 @pytest.mark.parametrize(
     ("fitted", "cases", "options", "message"),
     [
-        ({"textbook": True}, flips(1, 1), {"batch_id": 1}, "--textbook"),
-        ({}, flips(1, 1), {}, "--batch-id"),
+        ({"textbook": True}, flips(1, 1), {"batch_id": 1}, "textbook=True"),
+        ({}, flips(1, 1), {}, "batch_id"),
         ({}, table("X", "edge"), {"batch_id": 1}, '(?s)"edge".*new state'),
-        ({}, flips(1, 1), {"batch_id": 1, "fade": 2}, "--fade"),
-        ({}, flips(1, 1), {"fade": 0.5}, "one period.*--batch-id"),
+        ({}, flips(1, 1), {"batch_id": 1, "fade": 2}, "fade"),
+        ({}, flips(1, 1), {"fade": 0.5}, "one period.*`batch_id`"),
     ],
 )
 def test_what_cannot_be_updated_is_refused(fitted, cases, options, message):

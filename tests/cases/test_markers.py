@@ -27,7 +27,7 @@ def fit(values, states=(), **options):
 )
 def test_a_value_that_may_be_either_is_refused_until_the_user_says(doubtful, others):
     values = [doubtful, *others]
-    with pytest.raises(bnspark.InputError, match=r"--missing '?X=.+ if it is missing, or --missing X= if"):
+    with pytest.raises(bnspark.InputError, match=r'missing="X=.+" if it is missing, or missing="X=" if'):
         fit(values)
     assert set(fit(values, missing="X=").model["X"].states) == set(values)
     assert set(fit(values, missing=f"X={doubtful}").model["X"].states) == set(others)
@@ -50,5 +50,5 @@ def test_each_default_marker_is_counted():
 
 
 def test_a_doubtful_marker_is_refused_in_later_cases_too():
-    with pytest.raises(bnspark.InputError, match="--missing X=NA"):
+    with pytest.raises(bnspark.InputError, match='missing="X=NA"'):
         bnspark.update(fit(["EMEA", "APAC"]), pa.table({"X": ["NA"]}), batch_id=1)

@@ -43,15 +43,15 @@ def test_a_model_that_does_not_say_where_its_states_came_from_stays_closed():
 
 def test_only_a_fit_adds_states():
     first = bnspark.fit(GRAPH, table("A B C", *OLD))
-    with pytest.raises(bnspark.InputError, match="fit --network MODEL --init network"):
+    with pytest.raises(bnspark.InputError, match=r'fit this model again .* init="network"'):
         bnspark.update(first, NEW, batch_id=1)
-    with pytest.raises(bnspark.InputError, match="fit --network MODEL --init network"):
+    with pytest.raises(bnspark.InputError, match=r'fit this model again .* init="network"'):
         bnspark.evaluate(first, NEW)
     assert bnspark.fit(first, NEW, unknown="missing").run["unknown_values"] == {"A": 6, "B": 2}
 
 
 def test_a_fixed_table_cannot_grow():
     first = bnspark.fit(bnspark.fit(GRAPH, table("A B C", *OLD)), table("A B C", *OLD), fixed="C")
-    with pytest.raises(bnspark.InputError, match="--learn C"):
+    with pytest.raises(bnspark.InputError, match='learn="C"'):
         bnspark.fit(first, NEW)
     assert bnspark.fit(first, NEW, learn="C").model["B"].states == ("x", "y", "z")

@@ -107,11 +107,11 @@ def test_states_from_the_data_ignore_unused_values():
         (["a b", "a\xa0b"], [], {}, "differ only in spelling"),
         (["1", "1.0"], [], {}, "differ only in spelling"),
         (["yes", "n/a", "N/A"], [], {}, 'differ only in spelling: "N/A", "n/a"'),
-        (np.arange(200) / 2, [], {}, "--bins X=K"),
+        (np.arange(200) / 2, [], {}, 'bins="X=K"'),
         (["a", "{a, b}"], ["a", "b"], {"unknown": "missing"}, "not the name of a single state"),
-        (["US", "EU", "APAC", "NA"], [], {}, "--missing X=NA"),
+        (["US", "EU", "APAC", "NA"], [], {}, 'missing="X=NA"'),
         (np.arange(50_000), [], {}, '"X" holds at least 50,000 distinct values'),
-        (pa.nulls(3), [], {}, "--hidden X=K"),
+        (pa.nulls(3), [], {}, 'hidden="X=K"'),
         (pa.array([], pa.string()), [], {}, "holds no cases"),
         (pa.array([], pa.string()), ["a"], {}, "holds no cases"),
         ([[1]], ["a"], {}, "has the type list"),
@@ -146,7 +146,7 @@ def test_values_are_renamed():
 def test_columns_are_matched_by_name():
     cases = pa.table({"other": [0], " smoker ": ["y"], "years": ["old"]})
     assert bnspark.fit("[Age][Smoker|Age]", cases, column="Age=years").model["Smoker"].states == ("y",)
-    with pytest.raises(bnspark.InputError, match=r'no column "Year".*Did you mean "years"\?.*--hidden Year'):
+    with pytest.raises(bnspark.InputError, match=r'no column "Year".*Did you mean "years"\?.*hidden="Year"'):
         bnspark.fit("[Year]", cases)
     with pytest.raises(bnspark.InputError, match=r'more than one column.*"AB", "ab"'):
         bnspark.fit("[Ab]", pa.table({"AB": [1], "ab": [2]}))

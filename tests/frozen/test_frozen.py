@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bnspark
-from bnspark.store import uris
+from bnspark import uris
 from tests.frozen import recipes
 from tests.frozen.recipes import DAYS, GRAPH, cases
 from tests.support.cases import assert_same_tables
@@ -143,7 +143,7 @@ def test_old_files_are_not_counted_again_and_a_new_one_is_added(tmp_path, since)
         recipes.write_day(table, day)
     if since == "touched":
         (table / "day-2.csv").touch()
-        with pytest.raises(bnspark.InputError, match="--doubtful old"):  # Its stamp cannot tell that from an edit.
+        with pytest.raises(bnspark.InputError, match='doubtful="old"'):  # Its stamp cannot tell that from an edit.
             bnspark.update(folder, table, out=folder, engine="local")
     said = {"doubtful": "old"} if since == "touched" else {}
     assert (table / "day-1.csv").stat().st_size < 64 * 1024 < (table / "day-2.csv").stat().st_size

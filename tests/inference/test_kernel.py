@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bnspark.inference.layout import layout_of
+from bnspark.inference.layout import make_layout
 from bnspark.inference.merge import Merger, by_bucket
 from bnspark.inference.pack import Block, Packer
 from bnspark.inference.records import record_starts, records_in
@@ -18,7 +18,7 @@ def flat(network):
 
 
 def e_step(network, codes, weights=None, keep_barren=True, tables=None, table_bytes=1 << 20):
-    layout = layout_of(network)
+    layout = make_layout(network)
     tables = flat(network)[None] if tables is None else tables
     splitter, merger, runner = Splitter(layout, keep_barren), Merger(layout, table_bytes), Runner(layout, tables)
     weights = np.ones(codes.shape[1]) if weights is None else weights
@@ -80,7 +80,7 @@ def test_row_order_and_a_full_table_change_nothing(seed):
 
 def test_merging_leaves_each_distinct_fragment_once_in_one_bucket():
     children = [Variable(f"C{n}", tuple("abcd"), ("H",)) for n in range(7)]
-    layout = layout_of(Network((Variable("H", ("0", "1")), *children)))
+    layout = make_layout(Network((Variable("H", ("0", "1")), *children)))
     codes = np.random.default_rng(0).integers(0, 4, (8, 30_000), dtype=np.int16)
     codes[0] = -1
     merger = Merger(layout)
@@ -120,7 +120,7 @@ def test_tables_past_16_bits_equal_enumeration():
         return Variable(name, tuple(map(str, range(states))), parents, random.dirichlet(np.ones(states), rows))
 
     network = Network((variable("A", 50), variable("B", 40), variable("C", 45, ("A", "B"), 2000)))
-    assert layout_of(network).family_of.dtype == np.uint32
+    assert make_layout(network).family_of.dtype == np.uint32
     codes = random_codes(network, random, 30, 0.5)
     expected, log_likelihood = enumerated(network, codes)
     counts, found = e_step(network, codes)

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bnspark
-from bnspark.learning.evidence import Evidence
+from bnspark.training.data import TrainingData
 from tests.support.cases import assert_same_tables, network, table
 from tests.support.oracle import as_table, conditioned, enumerated, random_codes, random_network
 
@@ -63,9 +63,9 @@ def test_the_raw_steps_never_fall_and_the_model_is_the_best_of_them(seed, option
     """Each objective is enumerated from the tables that an E-step was given, whatever the trace says."""
     random = np.random.default_rng(seed)
     truth = random_network(random, most=4, zeros=False, sizes=(2, 3))
-    codes, asked, expect = random_codes(truth, random, 12, 0.5), [], Evidence.expect
+    codes, asked, expect = random_codes(truth, random, 12, 0.5), [], TrainingData.expect
     monkeypatch.setattr(
-        Evidence, "expect", lambda self, tables, *more: (asked.extend(tables), expect(self, tables, *more))[1]
+        TrainingData, "expect", lambda self, tables, *more: (asked.extend(tables), expect(self, tables, *more))[1]
     )
     bnspark.fit(without_tables(truth), as_table(truth, codes), virtual_count=0.1, max_iter=40, **options)
 
@@ -189,7 +189,7 @@ def test_a_logical_table_is_fixed_unless_learned():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([(3, "on off off on")], '3 cases are impossible under the fixed table of "Or" given A, B.*--learn Or'),
+        ([(3, "on off off on")], '3 cases are impossible under the fixed table of "Or" given A, B.*learn="Or"'),
         ([(2, "on ? off on")], '2 cases are impossible under the fixed table of "Or" given A, B\\. '),
         (["on ? off off"], "1 case is impossible"),
         ([(2, "? ? off on"), (5, "off off on off")], "7 cases are impossible"),

@@ -23,7 +23,7 @@ def small_moves(monkeypatch):
 @pytest.mark.parametrize("seed", range(10))
 def test_sampled_counts_approach_enumeration(seed, monkeypatch):
     monkeypatch.setattr("bnspark.inference.gibbs.WIDEST", 1)
-    monkeypatch.setattr("bnspark.learning.blocks._MOST_CONDITIONED_CELLS", 0)
+    monkeypatch.setattr("bnspark.training.blocks._MOST_CONDITIONED_CELLS", 0)
     random = np.random.default_rng(seed)
     truth = random_network(random, most=8)
     codes = random_codes(truth, random, 12, 0.6)
@@ -70,7 +70,7 @@ def test_the_fit_is_within_its_stated_error_and_shows_no_likelihood():
 def test_chains_that_remember_their_starts_never_converge(monkeypatch):
     """One variable at a time, a chain can change A and B only by way of a state with a chance of 1e-6."""
     monkeypatch.setattr("bnspark.inference.gibbs.WIDEST", 1)
-    monkeypatch.setattr("bnspark.learning.blocks._MOST_CONDITIONED_CELLS", 0)
+    monkeypatch.setattr("bnspark.training.blocks._MOST_CONDITIONED_CELLS", 0)
     truth = built(CHAIN, 2, nearly_a_sum(0.3))
     truth = truth.with_variables([truth["B"].with_table(np.array([[1 - 1e-6, 1e-6], [1e-6, 1 - 1e-6]]))])
     result = bnspark.fit(truth, block_missing(truth, 500, "AB", 0.7), max_cells=3, fixed="B")

@@ -6,8 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bnspark
-from bnspark.inference.answers import Answerer
-from bnspark.inference.layout import layout_of, tables_of
+from bnspark.inference.layout import make_layout
+from bnspark.inference.per_case import CaseInference
+from bnspark.lowering.lower import lower_tables
 from tests.support.cases import network, write
 from tests.support.checks import by_row, log_likelihood
 from tests.support.forms import FORMS, TRUTH, laid_out, logical
@@ -41,7 +42,7 @@ def test_equal_rows_in_different_partitions_get_their_own_folds(threads, tmp_pat
 def test_equal_rows_get_independent_draws():
     case = np.array([1, -1, -1, 2, -1, -1], dtype=np.int16)
     codes = np.repeat(case[:, None], 40_000, axis=1)
-    drawn = Answerer(layout_of(TRUTH), tables_of(TRUTH), 40_000).draws(codes, np.random.default_rng(0))
+    drawn = CaseInference(make_layout(TRUTH), lower_tables(TRUTH), 40_000).draws(codes, np.random.default_rng(0))
     expected = conditioned(TRUTH, case)[0]
     shares = np.bincount(np.ravel_multi_index(drawn, expected.shape), minlength=expected.size) / 40_000
     assert_allclose(shares, expected.ravel(), atol=4.5 * np.sqrt(0.25 / 40_000))

@@ -14,11 +14,11 @@ logical = cache(logical)
 
 # Thresholds are lowered, so that a small table has chunks on both sides of each. The thorough tests keep them.
 THRESHOLDS = {
-    "cases.batches._FEWEST_ROWS": 100,
-    "cases.batches._BATCH_CELLS": 8_000,
-    "cases.files._TASK_CELLS": 3_000,
-    "cases.delimited.rows._BLOCK_BYTES": 4_000,
-    "inference.answers._STREAM_UNITS": 200,
+    "sources.batches._FEWEST_ROWS": 100,
+    "sources.batches._BATCH_CELLS": 8_000,
+    "sources.files._TASK_CELLS": 3_000,
+    "sources.delimited.rows._BLOCK_BYTES": 4_000,
+    "inference.per_case._STREAM_UNITS": 200,
     "local.sources._FEWEST_CELLS": 1_000,
     "local.engine._THREAD_BYTES": 500,
     "search.counting._BLOCK_CELLS": 2_000,

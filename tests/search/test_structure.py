@@ -9,9 +9,9 @@ import pyarrow as pa
 import pytest
 
 import bnspark
-from bnspark.analysis.equivalence import compelled, edits
 from bnspark.cli import run
-from bnspark.inference.tally import Rows, packed_rows, tally
+from bnspark.graph.equivalence import compelled, edits
+from bnspark.inference.family_counts import PackedCases, pack_cases, tally
 from bnspark.network import Network, Variable
 from tests.support.cases import network, write
 from tests.support.oracle import as_table, random_codes, random_network
@@ -134,7 +134,7 @@ def test_weights_are_never_variables_and_are_resampled_as_cases():
     assert distance(found, truth) == distance(bnspark.structure(merged, start=found), truth) == 0
     with pytest.raises(bnspark.InputError, match="is the weight"):
         bnspark.structure(merged, frequency_weight="w", columns="A,w")
-    with pytest.raises(bnspark.InputError, match="--sampling-weight"):
+    with pytest.raises(bnspark.InputError, match="sampling_weight"):
         bnspark.structure(cases.assign(w=1e-4), frequency_weight="w")
 
 
@@ -155,7 +155,7 @@ def test_counts_are_those_of_each_row_added_in_turn(seed):
     cells = np.ravel_multi_index(codes[family], states[family])
     for first, column in zip(states.cumsum() - states, codes, strict=True):
         np.add.at(expected, (cells, first + column), weights)
-    counts, rows = np.zeros((2, *expected.shape)), Rows.from_bytes(packed_rows(states, codes, weights).to_bytes())
+    counts, rows = np.zeros((2, *expected.shape)), PackedCases.from_bytes(pack_cases(states, codes, weights).to_bytes())
     tally(rows, states, np.array([[*family, -1]] * 2), len(expected), counts.ravel())
     np.testing.assert_allclose(counts, [expected] * 2, rtol=1e-12)
 
@@ -186,14 +186,14 @@ def test_the_experts_knowledge_holds():
         ({"require": "Rain:Grass", "forbid": "Rain -> Grass"}, "Rain -> Grass is required, and is forbidden"),
         ({"require": ["Rain:Grass", "Grass:Rain"]}, "cycle"),
         ({"require": "Rain:Grass", "tier": ["Grass", "Rain"]}, "earlier tier"),
-        ({"require": ["Rain:Grass", "Cloudy:Grass"], "max_parents": 1}, "--max-parents is 1"),
+        ({"require": ["Rain:Grass", "Cloudy:Grass"], "max_parents": 1}, "`max_parents` is 1"),
         ({"tier": ["Rain", "Rain,Grass"]}, "two tiers"),
         ({"require": "Rain:Gras"}, 'Did you mean "Grass"'),
         ({"exclude": "ID"}, "not a column in use"),
         ({"columns": "Rain,Gras"}, "which is not a column"),
         ({"method": "tree", "max_parents": 0}, "does not apply"),
-        ({"method": "tan"}, "--target"),
-        ({"exclude": []}, "like an identifier. Pass --exclude id"),
+        ({"method": "tan"}, "target"),
+        ({"exclude": []}, 'like an identifier. Pass exclude="id"'),
     ],
 )
 def test_contradictions_are_refused_by_name(options, message):

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 
 import bnspark
 from bnspark import engine as protocol
-from bnspark.spark import engine, listing, tasks
+from bnspark import uris
+from bnspark.spark import kept, listing, tasks
 from bnspark.spark.session import is_connect
-from bnspark.store import uris
 from tests.learning.test_em import GATE
 from tests.support.cases import assert_same_tables, table, write
 from tests.support.missing import POLL, backup_test, exit_poll
@@ -46,7 +46,7 @@ def test_many_partitions_and_results_too_large_for_one_job(problem, monkeypatch,
     truth, folder, expected = problem
     monkeypatch.setattr(protocol, "PARTITION_BYTES", 1_200)
     monkeypatch.setattr(tasks, "CACHE_HEAP_BYTES", 3_000)
-    monkeypatch.setattr(engine, "RESULT_BYTES", 6_000)
+    monkeypatch.setattr(kept, "RESULT_BYTES", 6_000)
     assert_counts(bnspark.fit(truth, folder, scan="spark", iterate=iterate, **ONE_STEP), expected)
 
 
@@ -64,8 +64,8 @@ def test_every_path_converges_to_the_same_model(problem):
 
 
 def test_many_fragments_stay_on_the_executors(problem, monkeypatch):
-    monkeypatch.setattr(engine, "DRIVER_BYTES_LOCAL", 100)
-    monkeypatch.setattr(engine, "DRIVER_BYTES_A_CORE", 1)
+    monkeypatch.setattr(kept, "DRIVER_BYTES_LOCAL", 100)
+    monkeypatch.setattr(kept, "DRIVER_BYTES_A_CORE", 1)
     assert bnspark.fit(problem[0], problem[1], **ONE_STEP).run["path"]["iterate"] == "spark"
 
 

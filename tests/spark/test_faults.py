@@ -7,8 +7,8 @@ from importlib import import_module
 import pytest
 
 import bnspark
-from bnspark.learning import blocks, evidence
 from bnspark.spark.session import is_connect
+from bnspark.training import blocks, data, e_step
 from tests.api.test_update import TestGrowingTable as _GrowingTable
 from tests.support.cases import assert_same_tables, write
 from tests.support.faults import before_iteration, failing_at
@@ -49,10 +49,10 @@ class TestGrowingTable(_GrowingTable):
 
 def test_a_resume_reads_the_scratch_and_not_the_cases(cases, undisturbed, tmp_path, monkeypatch):
     options = {"out": tmp_path / "out", "scratch": tmp_path / "scratch [1]", **REQUIRED}
-    monkeypatch.setattr("bnspark.spark.engine.Cached", None)
+    monkeypatch.setattr("bnspark.spark.engine.InCache", None)
     with failing_at(3), pytest.raises(KeyboardInterrupt):
         bnspark.fit(GRASS, cases, **options)
-    monkeypatch.setattr(evidence, "_scan", lambda *_: 1 / 0)
+    monkeypatch.setattr(data, "_split_partition", lambda *_: 1 / 0)
     monkeypatch.setattr(blocks, "make_blocks", lambda *_: 1 / 0)
     result = bnspark.fit(GRASS, cases, **options)
     assert result.run["resumed"]
@@ -92,7 +92,7 @@ def test_a_task_that_fails_once_is_counted_once(cases, undisturbed, tmp_path, mo
     def once(module, name):
         def disturbed(*arguments):
             result = getattr(import_module(module), name)(*arguments)  # In a worker, this is the real one.
-            result = result if name == "expect" else list(result)
+            result = result if name == "infer_partition" else list(result)
             if not (tmp_path / f"_{name}").exists():
                 (tmp_path / f"_{name}").touch()
                 os._exit(1) if fault == "death" else 1 / 0
@@ -100,7 +100,7 @@ def test_a_task_that_fails_once_is_counted_once(cases, undisturbed, tmp_path, mo
 
         return disturbed
 
-    for module, name in ((evidence, "_scan"), (blocks, "make_blocks"), (blocks, "expect")):
+    for module, name in ((data, "_split_partition"), (blocks, "make_blocks"), (e_step, "infer_partition")):
         monkeypatch.setattr(module, name, once(module.__name__, name))
     assert_same_tables(bnspark.fit(GRASS, cases, **REQUIRED).model, undisturbed, 1e-6)
     assert len(list(tmp_path.glob("_*"))) == 3
@@ -110,7 +110,7 @@ def test_a_task_that_always_fails_gives_a_short_error_without_credentials(cases,
     def refuse(*_):
         raise OSError("no way into s3://key:hunter22@bucket with opensesame")
 
-    monkeypatch.setattr(evidence, "_scan", refuse)
+    monkeypatch.setattr(data, "_split_partition", refuse)
     with pytest.raises(bnspark.RunError, match="no way into") as failure:
         bnspark.fit(GRASS, cases, out=tmp_path / "out", read_option="password=opensesame")
     for text in (str(failure.value), (tmp_path / "out" / "run.json").read_text()):
@@ -138,7 +138,7 @@ def test_cases_on_an_object_store_are_read_by_the_executors(s3):
     result = bnspark.fit(GRASS, s3("cases"), out=s3("model"))
     assert result.run["path"]["scan"] == "arrow"
     assert_same_tables(result.model, bnspark.fit(GRASS, bnspark.sample(GRASS, 300, missing_rate=0.2)).model)
-    with pytest.raises(bnspark.InputError, match="--scan spark needs a connector"):
+    with pytest.raises(bnspark.InputError, match='scan="spark" needs a connector'):
         bnspark.fit(GRASS, s3("cases"), scan="spark")
 
 

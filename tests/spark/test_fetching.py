@@ -5,8 +5,8 @@ from unittest.mock import patch
 import pytest
 
 import bnspark
-from bnspark.cases import files
 from bnspark.errors import RunError
+from bnspark.sources import files
 from tests.support.cases import write
 
 

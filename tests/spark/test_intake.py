@@ -9,8 +9,8 @@ import pyarrow.csv
 import pytest
 
 import bnspark
+from bnspark.sources import inventory as on_threads
 from bnspark.spark import inventory, listing
-from bnspark.store import inventory as on_threads
 from tests.store.test_commits import TestCommits as TestCommits
 from tests.store.test_commits import log_batch
 from tests.support.cases import network, write
@@ -48,7 +48,7 @@ def test_the_same_condition_on_a_growing_table_takes_each_row_once(tmp_path):
     model = bnspark.fit(COIN, tmp_path, where="region = 'ANZ'")
     for day in (2, 3):
         add(day)
-        with pytest.raises(bnspark.InputError, match="fitted under --where \"region = 'ANZ'\""):
+        with pytest.raises(bnspark.InputError, match="fitted under where=\"region = 'ANZ'\""):
             bnspark.update(model, tmp_path)
         model = bnspark.update(model, tmp_path, where="region = 'ANZ'", batch_id=day)
         assert total(model) == 2 * day
@@ -71,7 +71,7 @@ def test_a_file_that_is_rewritten_gives_only_rows_that_no_earlier_condition_met(
     model = bnspark.fit(COIN, tmp_path, where="day = 1")
     put(tmp_path / "all.parquet", day=[1, 2, 2])
     assert total(bnspark.update(model, tmp_path, where="day = 2")) == 3
-    with pytest.raises(bnspark.InputError, match="both this --where and an earlier one"):
+    with pytest.raises(bnspark.InputError, match="both this `where` and an earlier one"):
         bnspark.update(model, tmp_path, where="day <= 2", batch_id=2)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import bnspark
-from tests.cases.test_formats import CLEAN, NET, assert_clean, saved
+from tests.sources.test_formats import CLEAN, NET, assert_clean, saved
 from tests.support.cases import write
 
 ROWS = [("01", "x", 1), ("01", "y, z", 1), ("2", "x", 1), ("2", "x", 1), ("2", None, 1), ("9", "z", 0)]

@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 from pyspark.sql import functions as sql
 
 import bnspark
-from tests.cases.test_formats import TestFormats as TestFormats
-from tests.cases.test_parquet import NET
-from tests.cases.test_parquet import TestParquet as TestParquet
+from tests.sources.test_formats import TestFormats as TestFormats
+from tests.sources.test_parquet import NET
+from tests.sources.test_parquet import TestParquet as TestParquet
 from tests.support.cases import network
 
 
@@ -41,7 +41,7 @@ def test_other_spellings_and_filters_in_a_dataframe(spark):
         bnspark.fit(NET, frame)
     with pytest.raises(bnspark.InputError, match="no cases"):
         bnspark.fit(NET, frame.where("A > 9"))
-    with pytest.raises(bnspark.InputError, match="--scan arrow needs a path"):
+    with pytest.raises(bnspark.InputError, match='scan="arrow" needs a path'):
         bnspark.fit(NET, frame, scan="arrow")
 
 

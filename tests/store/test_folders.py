@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import bnspark
-from bnspark.cases.simulation import Simulation
-from bnspark.local.engine import LocalBlocks
-from bnspark.store import leases, uris
+from bnspark import uris
+from bnspark.local.engine import Workers
+from bnspark.prediction.simulation import Simulation
+from bnspark.store import leases
 from bnspark.store.folders import Folder
 from tests.support.cases import network, write
 from tests.support.public import ROOT
@@ -60,16 +61,16 @@ def command(request):
 @pytest.fixture
 def meanwhile(monkeypatch):
     """Do something once, when the next run's tasks have written their files."""
-    run = LocalBlocks.run
+    run = Workers.run
 
     def arrange(action):
         def disturbed(*arguments):
-            monkeypatch.setattr(LocalBlocks, "run", run)
+            monkeypatch.setattr(Workers, "run", run)
             sums = run(*arguments)
             action()
             return sums
 
-        monkeypatch.setattr(LocalBlocks, "run", disturbed)
+        monkeypatch.setattr(Workers, "run", disturbed)
 
     return arrange
 
@@ -145,7 +146,7 @@ def test_so_is_a_sample_of_several_files_and_a_prediction_of_no_rows(out, comman
 
 
 def test_a_reader_gets_the_old_cases_the_new_ones_or_an_error_wherever_a_run_stops(out, monkeypatch):
-    monkeypatch.setattr("bnspark.cases.simulation._CHUNK_ROWS", (1, 1))  # Two rows a file.
+    monkeypatch.setattr("bnspark.prediction.simulation._CHUNK_ROWS", (1, 1))  # Two rows a file.
     seen = set()
     for steps in count():
         sample(out, 4, overwrite=True)
@@ -211,13 +212,13 @@ def test_a_run_renews_its_lease(out, monkeypatch):
 
 def test_without_overwrite_a_run_does_not_replace_one_that_ended_first(command, out, meanwhile):
     meanwhile(lambda: command(out, 3))
-    with pytest.raises(bnspark.InputError, match="--overwrite"):
+    with pytest.raises(bnspark.InputError, match="overwrite=True"):
         command(out, 4)
     assert (pq.read_table(out).num_rows, hidden(out)) == (3, [])
 
 
 def test_of_two_attempts_at_a_task_only_the_reported_ones_file_is_kept(out, monkeypatch):
-    run = LocalBlocks.run
+    run = Workers.run
 
     def twice(self, task, inputs):
         sums = run(self, task, inputs)
@@ -225,7 +226,7 @@ def test_of_two_attempts_at_a_task_only_the_reported_ones_file_is_kept(out, monk
         run(self, task, [iter([0])])
         return sums
 
-    monkeypatch.setattr(LocalBlocks, "run", twice)
+    monkeypatch.setattr(Workers, "run", twice)
     sample(out, 3)
     assert (pq.read_table(out).num_rows, hidden(out)) == (3, [])
 

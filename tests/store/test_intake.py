@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 
 import bnspark
-from bnspark.store import inventory, stamps
+from bnspark.sources import inventory
+from bnspark.store import stamps
 from tests.support.cases import network, table, write
 
 COIN = network({"name": "X", "states": ["h", "t"]})
@@ -84,7 +85,7 @@ def test_a_copy_of_the_table_counts_once(root):
     model = fit(put(root / "2.csv", 2).parent)
     copy = shutil.copytree(root, root.with_name("copy"))
     assert counts(update(model, copy)) == [3, 0]
-    assert "--doubtful" in refusal(model, copy, batch_id=1)
+    assert "doubtful" in refusal(model, copy, batch_id=1)
     assert counts(update(model, copy, batch_id=1, doubtful="new")) == [6, 0]
     put(copy / "3.csv", 0, 1)
     assert counts(update(model, copy, batch_id=1)) == [3, 1]
@@ -94,7 +95,7 @@ def test_a_copy_of_the_table_counts_once(root):
 def test_known_bytes_under_a_new_path_are_what_the_user_says(root, name):
     model = fit(put(root / "monday.csv", 10).parent)
     cases = put(root.parent / name, 10).parent
-    assert all(each in refusal(model, cases) for each in (name, "table/monday.csv", "--batch-id", "--doubtful old"))
+    assert all(each in refusal(model, cases) for each in (name, "table/monday.csv", "batch_id", 'doubtful="old"'))
     assert counts(update(model, cases, batch_id="tuesday")) == [20, 0]
     assert counts(update(model, cases, doubtful="old")) == [10, 0]
 
@@ -105,7 +106,7 @@ def test_a_rolling_window_whose_new_day_equals_the_expired_one(root):
     model = fit(root)
     shutil.rmtree(root / "day=1")
     put(root / "day=3" / "part.csv", 10)
-    assert all(each in refusal(model, root) for each in ("day=1", "day=3", "--expired", "--batch-id"))
+    assert all(each in refusal(model, root) for each in ("day=1", "day=3", "expired=True", "batch_id"))
     assert counts(update(model, root, expired=True)) == counts(update(model, root, batch_id=3)) == [20, 10]
 
 
@@ -172,10 +173,10 @@ def test_a_file_is_hashed_once_and_only_to_be_taken_in(root, monkeypatch):
 def test_a_model_from_memory_takes_files_only_as_a_new_batch(root):
     model = bnspark.fit(COIN, table("X", (3, "h")))
     put(root / "old" / "1.csv", 3)
-    assert "--batch-id" in refusal(model, root)
+    assert "batch_id" in refusal(model, root)
     model = update(model, put(root / "new" / "1.csv", 0, 1).parent, batch_id=1)
     assert counts(update(model, put(root / "new" / "2.csv", 0, 2).parent)) == [3, 3]
-    assert "--batch-id" in refusal(model, root)
+    assert "batch_id" in refusal(model, root)
 
 
 def test_a_model_that_is_reused_counts_only_cases_with_a_value(root, tmp_path):
@@ -189,7 +190,7 @@ def test_a_model_that_is_reused_counts_only_cases_with_a_value(root, tmp_path):
 def test_an_update_that_is_reused_is_still_held_to_its_drift(root, tmp_path):
     model = fit(put(root / "1.csv", 10).parent)
     update(model, put(root / "2.csv", 0, 10).parent, out=tmp_path / "model")
-    with pytest.raises(bnspark.RefusedError, match="--max-drift"):
+    with pytest.raises(bnspark.RefusedError, match="max_drift"):
         update(model, root, out=tmp_path / "model", max_drift=0.1)
 
 
@@ -247,5 +248,5 @@ class TestStampsOfTheLast64KB:
     @pytest.mark.parametrize("options", [{}, {"batch_id": 1}])
     def test_a_large_file_with_another_time_is_in_doubt(self, model, root, options):
         os.utime(root / "large.csv", (0, 0))
-        assert "--doubtful old" in refusal(model, root, **options)
+        assert 'doubtful="old"' in refusal(model, root, **options)
         assert counts(update(model, root, doubtful="old", **options)) == [3, LONG]

@@ -6,8 +6,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import bnspark
+from bnspark import uris
 from bnspark.cli import run
-from bnspark.store import leases, uris
+from bnspark.store import leases
 from tests.support.cases import assert_same_tables
 from tests.support.faults import failing_at
 from tests.support.public import ROOT

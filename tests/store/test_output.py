@@ -50,10 +50,10 @@ def test_the_same_command_finds_its_model_and_another_is_refused(fit, tmp_path):
     first = fit()
     assert fit(overwrite=True).run["reused"] == first.run["run_id"]
     assert fit().run["reused"] == first.run["run_id"] != record(tmp_path)["run_id"]
-    with pytest.raises(bnspark.InputError, match="--overwrite"):
+    with pytest.raises(bnspark.InputError, match="overwrite=True"):
         fit(estimate="ml")
     write(tmp_path / "cases.parquet", PREGNANCY_CASES[:4])
-    with pytest.raises(bnspark.InputError, match="--overwrite"):
+    with pytest.raises(bnspark.InputError, match="overwrite=True"):
         fit()
     assert fit(overwrite=True).run["cases"] == 4
 

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from bnspark.learning.evidence import Evidence
+from bnspark.training.data import TrainingData
 
 # The writes are: 1, the record that the run has started; 2, the model; 3, the record that it is done.
 WRITING_STAGES = [(1, "draft"), (2, "start"), (2, "draft"), (3, "start"), (3, "draft")]
@@ -11,7 +11,7 @@ WRITING_STAGES = [(1, "draft"), (2, "start"), (2, "draft"), (3, "start"), (3, "d
 _DYING_JOB = """
 import os, sys
 from bnspark.cli import main
-from bnspark.store import uris
+from bnspark import uris
 
 write, sync, writes = uris.write_bytes, os.fsync, []
 
@@ -33,14 +33,14 @@ def dying_at(stage, folder):
 
 @contextmanager
 def before_iteration(iteration, action):
-    expect = Evidence.expect
+    expect = TrainingData.expect
 
     def disturbed(self, tables, title, *sampling):
         if title == f"EM iteration {iteration}":
             action()
         return expect(self, tables, title, *sampling)
 
-    with patch.object(Evidence, "expect", disturbed):
+    with patch.object(TrainingData, "expect", disturbed):
         yield
 
 

@@ -58,7 +58,7 @@ PROBLEMS = {
 def test_the_sampled_fit_is_within_its_stated_error(name, monkeypatch):
     problem, options, max_cells, widest = PROBLEMS[name]
     monkeypatch.setattr("bnspark.inference.gibbs.WIDEST", widest)
-    monkeypatch.setattr("bnspark.learning.blocks._MOST_CONDITIONED_CELLS", 0)
+    monkeypatch.setattr("bnspark.training.blocks._MOST_CONDITIONED_CELLS", 0)
     truth, cases = problem()
     exact = bnspark.fit(truth, cases, restarts=1, tol=1e-6, **options)
     sampled = bnspark.fit(truth, cases, max_cells=max_cells, **options)

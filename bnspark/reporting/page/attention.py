@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from math import isclose
 from typing import Any
 
-from bnspark.errors import counted, listing
 from bnspark.network import Network, Variable
 from bnspark.reporting import diagnoses
 from bnspark.reporting.page.heat import Weak
 from bnspark.reporting.page.missing import find_ceilings, find_missing_shares
 from bnspark.reporting.summary import Remark, remarks
 from bnspark.reporting.text import percent
+from bnspark.wording import counted, listing
 
 _OFTEN_MISSING = 0.3
 _MUCH_PULL = 0.05

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pygraphviz
 
-from bnspark.analysis.queries import asker_of
 from bnspark.errors import InputError
-from bnspark.inference.layout import layout_of, tables_of
 from bnspark.inference.sampling import cumulative_rows, draw
+from bnspark.lowering.lower import lower, lower_tables
 from bnspark.network import Network
+from bnspark.prediction.queries import find_query_engine
 
 _WIDTH, _HEAD, _LINE, _GAP = 176, 30, 16, 64  # Of a node, in points.
 _FRAME = (1140, 1300)
@@ -74,9 +74,9 @@ def _marginals(network: Network) -> tuple[list[dict[str, float]], bool]:
         return [{} for _ in network], False
     with suppress(InputError):  # Too dense.
         if len(network) <= _MOST_LAYERED:
-            return list(asker_of(network).posteriors(network.names, {})[0].values()), False
-    layout = layout_of(network)
-    codes = draw(layout, cumulative_rows(layout, tables_of(network)), _SAMPLE, 0.0, np.random.default_rng(0))
+            return list(find_query_engine(network).posteriors(network.names, {})[0].values()), False
+    layout = lower(network).layout
+    codes = draw(layout, cumulative_rows(layout, lower_tables(network)), _SAMPLE, 0.0, np.random.default_rng(0))
     shares = (np.bincount(own, minlength=size) / _SAMPLE for own, size in zip(codes, layout.states, strict=True))
     return [dict(zip(each.states, own, strict=True)) for each, own in zip(network, shares, strict=True)], True
 

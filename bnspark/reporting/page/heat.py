@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bnspark.network import Floats, Network, Variable
+from bnspark.arrays import Floats
+from bnspark.network import Network, Variable
 
 FEW_CASES, WIDE = 10, 0.5  # A row is weak with fewer cases, or with a wider interval.
 

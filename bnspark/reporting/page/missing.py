@@ -2,21 +2,21 @@
 
 from bnspark.network import Network
 from bnspark.reporting.summary import missing_shares
-from bnspark.store.intake import Intake
+from bnspark.store.provenance import Provenance
 
 
 def find_missing_shares(network: Network) -> dict[str, float]:
-    intake = Intake.of(network)
-    return missing_shares(network, {**network.run, "cases": intake.cases, "missing": intake.missing})
+    provenance = Provenance.of(network)
+    return missing_shares(network, {**network.run, "cases": provenance.cases, "missing": provenance.missing})
 
 
 def find_ceilings(network: Network) -> dict[str, float]:
     """Where some cases have no tally: the most that each share can be, as a family observed whole has every value."""
-    intake = Intake.of(network)
-    if not intake.has_untallied:
+    provenance = Provenance.of(network)
+    if not provenance.has_untallied:
         return {}
     observed = dict.fromkeys(network.names, 0.0)
     for variable in network:
         for name in (variable.name, *variable.parents):
-            observed[name] = max(observed[name], intake.whole.get(variable.name, 0))
+            observed[name] = max(observed[name], provenance.whole.get(variable.name, 0))
     return {name: 1 - count / network.run["effective_cases"] for name, count in observed.items()}

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from bnspark.errors import InputError, counted, listing
+from bnspark.errors import InputError
 from bnspark.network import Network
 from bnspark.reporting import diagnoses
 from bnspark.reporting.page.attention import attention
@@ -16,8 +16,9 @@ from bnspark.reporting.page.drawing import drawing
 from bnspark.reporting.page.heat import FEW_CASES, WIDE, heat_maps, weak_rows
 from bnspark.reporting.page.missing import find_missing_shares
 from bnspark.reporting.text import movement, percent
-from bnspark.store.intake import Intake
+from bnspark.store.provenance import Provenance
 from bnspark.version import VERSION
+from bnspark.wording import counted, listing
 
 MARK = '<meta name="generator" content="bnspark'
 
@@ -46,7 +47,7 @@ def page(
         tables=heat_maps(network, _CELLS_OF_A_PAGE),
         weak=weak,
         missing=find_missing_shares(network) if run else {},
-        has_untallied=Intake.of(network).has_untallied,
+        has_untallied=Provenance.of(network).has_untallied,
         diagnosis=diagnosis,
         has_more=has_more,
         chart=convergence(run),

@@ -1,0 +1,1 @@
+"""Score fitted networks, and compare them."""

@@ -1,0 +1,1 @@
+"""What the graph alone tells, whatever the tables are."""

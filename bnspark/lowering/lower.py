@@ -1,0 +1,37 @@
+"""The one step that every command takes before it calls the kernel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bnspark.arrays import Floats
+from bnspark.errors import InputError
+from bnspark.inference.layout import Layout, make_layout
+from bnspark.lowering.indicators import Indicators
+from bnspark.metadata import Settings
+from bnspark.network import Network
+from bnspark.wording import quoted
+
+
+class Lowered(NamedTuple):
+    """Each variable is the kernel's node of the same place."""
+
+    layout: Layout
+    names: tuple[str, ...]
+    indicators: Indicators  # the nodes whose states follow from other nodes' columns
+
+
+def lower(network: Network, settings: Settings | None = None) -> Lowered:
+    """By default, under the settings that the network carries."""
+    settings = settings or Settings.of(network)
+    return Lowered(make_layout(network), network.names, Indicators.of(network, settings))
+
+
+def lower_tables(network: Network) -> Floats:
+    """The kernel's cells, for a network that has its tables."""
+    tables = []
+    for variable in network:
+        if variable.table is None:
+            raise InputError(f"{quoted(variable.name)} has no table. Fit the network first.")
+        tables.append(variable.table.ravel())
+    return np.concatenate(tables)

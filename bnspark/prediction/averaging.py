@@ -1,0 +1,112 @@
+"""Models applied to batches of cases, each in its own encoding of the columns, and their Bayesian average."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from bnspark.arrays import MISSING, Codes, Floats, Ints
+from bnspark.cases.encode import CaseBatch, Encoder, Encoding
+from bnspark.errors import InputError
+from bnspark.inference.pack import FragmentTooLargeError
+from bnspark.inference.per_case import CaseInference
+from bnspark.lowering.lower import lower, lower_tables
+from bnspark.network import Network
+from bnspark.sources.batches import batch_rows, positional
+
+_TIE = 1e-12
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """A model, as tasks are sent it."""
+
+    network: Network
+    encoding: Encoding
+    places: Sequence[int]  # where the columns of its encoding are in a batch
+
+
+class BatchInference:
+    """One model at work on the batches of one partition."""
+
+    def __init__(self, model: ModelSpec) -> None:
+        self.network = model.network
+        self.encoder = Encoder(model.encoding)
+        self.view = model.encoding.view
+        self._places = model.places
+        layout = lower(self.network).layout
+        self._inference = CaseInference(layout, lower_tables(self.network), batch_rows(len(self.network)))
+
+    def encode(self, batch: pa.RecordBatch) -> CaseBatch:
+        cases = self.encoder.encode(positional(batch.select(self._places).columns, batch.num_rows))
+        np.maximum(cases.codes, MISSING, out=cases.codes)
+        return cases
+
+    def log_likelihoods(self, codes: Codes) -> Floats:
+        with self._explaining_large_fragments():
+            return self._inference.log_likelihoods(codes)
+
+    def completions(self, codes: Codes) -> tuple[Floats, Codes]:
+        with self._explaining_large_fragments():
+            return self._inference.completions(codes)
+
+    def posterior(self, codes: Codes, target: str, is_whole: bool) -> tuple[Floats, Floats]:
+        """As `CaseInference.posteriors`, with the target's own values left out."""
+        place = self.network.index[target]
+        own = codes[place].copy()
+        codes[place] = MISSING
+        with self._explaining_large_fragments():
+            found = self._inference.posteriors(codes, [place], is_whole)
+        codes[place] = own
+        return found
+
+    @contextmanager
+    def _explaining_large_fragments(self) -> Iterator[None]:
+        try:
+            yield
+        except FragmentTooLargeError as error:
+            remedy = "Only `query`, with --method gibbs, can answer for such a case."
+            raise error.explained(self.network.names, remedy) from None
+
+
+def make_log_priors(given: Sequence[float] | None, models: int) -> Floats:
+    """Even, unless they are given; they need not add up to 1."""
+    priors = np.array(given or [1.0] * models)
+    if len(priors) != models or priors.min() < 0 or not priors.any():
+        raise InputError(f"--model-prior needs a probability for each of the {models} models, not all zero.")
+    with np.errstate(divide="ignore"):
+        return np.log(priors / priors.sum())  # type: ignore[no-any-return]
+
+
+def average_posteriors(
+    models: Sequence[BatchInference], codes: Sequence[Codes], log_priors: Floats, target: str
+) -> Floats:
+    """[case, state], with the states in the first model's order, and NaN for an impossible case.
+
+    Each model counts by its prior times the likelihood of the case's other values (Hoeting and others, 1999).
+    """
+    states = models[0].network[target].states
+    scores = []
+    posteriors = []
+    for model, own_codes in zip(models, codes, strict=True):
+        score, posterior = model.posterior(own_codes, target, is_whole=len(models) > 1)
+        own_states = model.network[target].states
+        scores.append(score)
+        posteriors.append(posterior if own_states == states else posterior[:, list(map(own_states.index, states))])
+    if len(models) == 1:
+        posteriors[0][scores[0] == -np.inf] = np.nan
+        return posteriors[0]
+    logs = np.array(scores)
+    if len({model.view for model in models}) > 1:  # The likelihoods are then of different things.
+        logs[logs > -np.inf] = 0
+    logs += log_priors[:, None]
+    with np.errstate(invalid="ignore"):
+        shares = np.exp(logs - np.logaddexp.reduce(logs))
+    return np.einsum("mc,mcs->cs", shares, posteriors)  # type: ignore[no-any-return]
+
+
+def find_likeliest(posterior: Floats) -> Ints:
+    """For each case. Rounding must not decide between states that tie: the first of them wins."""
+    return (posterior >= posterior.max(axis=1, keepdims=True) - _TIE).argmax(axis=1)  # type: ignore[no-any-return]

@@ -1,0 +1,46 @@
+"""What a run that writes a model is asked to do, and the fingerprint by which the same command is known again."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bnspark import uris
+from bnspark.formats.document import to_document
+from bnspark.metadata import Settings
+from bnspark.network import Network
+from bnspark.options.parsing import Options
+from bnspark.runs.engines import Access
+from bnspark.runs.guards import Guards
+from bnspark.sources.listing import digest
+from bnspark.store.output import Output
+
+WAYS = ("engine", "scan", "iterate")
+_NOT_OF_THE_MODEL = {"out", "overwrite", "max_iter", "scratch", "min_cases", "max_drift", *WAYS}
+
+
+@dataclass(frozen=True)
+class Command:
+    cases: Any
+    network: Network | None  # that it starts from
+    settings: Settings
+    options: Options  # as they go into the record and the fingerprint
+    access: Access
+    guards: Guards
+    overwrite: bool
+    is_dry_run: bool = False
+    is_in_place: bool = False  # whether it updates the very model that it will replace
+    batch_id: str | None = None
+
+    def fingerprint(self, cases: object) -> str:
+        """Equal for two runs that would learn the same model. `cases` is whatever identifies them."""
+        # Options at their defaults are left out, so that a release which adds one still finds its checkpoints.
+        options = self.options.model_dump(exclude=_NOT_OF_THE_MODEL, exclude_defaults=True)
+        network = to_document(self.network) if self.network else None
+        return digest(json.dumps([network, options, self.settings.estimate, cases], sort_keys=True))
+
+
+def open_output(cases: Any, given: Mapping[str, Any]) -> Output:
+    """It takes the options before they are checked, so that a run which they make fail is recorded too."""
+    folder = None if given.get("dry_run") else uris.file_of(given.get("out"))
+    return Output(folder, uris.file_of(cases))

@@ -1,0 +1,131 @@
+"""What earlier attempts at the same command have left: its model, its checkpoints, and its scratch folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from bnspark import uris
+from bnspark.engine import Inventory
+from bnspark.errors import InputError, RefusedError
+from bnspark.learning.steps import EStep
+from bnspark.network import Network
+from bnspark.runs.command import WAYS, Command
+from bnspark.store.admission import NothingNewError
+from bnspark.store.checkpoints import Checkpoints, clear_checkpoints, has_checkpoints
+from bnspark.store.output import Output
+from bnspark.store.scratch import Scratch, clear_scratch
+from bnspark.store.stamps import Stamper
+from bnspark.version import VERSION
+
+
+class Resume:
+    """For a command whose cases have been listed. A command can be resumed if its cases cannot change unnoticed."""
+
+    def __init__(self, command: Command, output: Output, stamper: Stamper, inventory: Inventory | None) -> None:
+        self._command = command
+        self._output = output
+        is_kept = bool(output.folder or command.access.scratch) and not command.is_dry_run
+        self.fingerprint = self._take_fingerprint(stamper, inventory) if is_kept else None
+        self.is_possible = bool(self.fingerprint) and inventory is not None and not command.access.source.where
+        self._checkpoints: Checkpoints | None = None
+
+    @property
+    def earlier_model(self) -> Network | None:
+        return self._output.model_of(self.fingerprint)
+
+    @property
+    def replayed(self) -> int:
+        """How many passes have come from the checkpoints."""
+        return self._checkpoints.replayed if self._checkpoints else 0
+
+    @property
+    def checkpoint_seconds(self) -> float:
+        return self._checkpoints.seconds if self._checkpoints else 0
+
+    def find_finished_model(self) -> Network | None:
+        """The model of an earlier attempt, if nothing is left to do."""
+        command, model = self._command, self.earlier_model
+        if model is None or model.run["status"] != "converged":
+            return None
+        is_another_way = any(model.run["settings"][way] != getattr(command.access, way) for way in WAYS)
+        if command.overwrite and (is_another_way or model.run["versions"]["bnspark"] != VERSION):
+            # The user wants it done again, so from here on it counts as the model of another run.
+            self._output.model = replace(model, run={**model.run, "fingerprint": None})
+            return None
+        if command.guards.min_cases and "empty_cases" not in model.run:  # Only reading the cases again can tell.
+            return None
+        return model
+
+    @contextmanager
+    def keeping_checkpoints(self, scratch: Scratch | None) -> Iterator[None]:
+        if not (self.is_possible and self.fingerprint):
+            yield
+            return
+        if scratch:
+            scratch.claim(self.fingerprint)
+        if not self._output.folder:
+            yield
+            return
+        with Checkpoints(_name_checkpoint_folder(self._output.folder), self.fingerprint) as self._checkpoints:
+            yield
+
+    def journal(self, e_step: EStep, cells: int) -> EStep:
+        return self._checkpoints.wrap(e_step, cells) if self._checkpoints else e_step
+
+    def tidy(self, is_finished: bool) -> None:
+        """Once a model is published, only an unfinished run's own checkpoints are still of use."""
+        if self._checkpoints and is_finished:
+            self._checkpoints.forget()
+        clear_leftovers(self._output, self._command.access.scratch, keep=None if is_finished else self.fingerprint)
+
+    def _take_fingerprint(self, stamper: Stamper, inventory: Inventory | None) -> str | None:
+        command = self._command
+        if inventory is None:
+            return None if command.batch_id is None else command.fingerprint(command.batch_id)
+        if command.access.source.where and command.batch_id is None:  # A condition may depend on the day.
+            return None
+        stamps = stamper.stamp(inventory)
+        own = command.fingerprint({name: stamp.identity for name, stamp in stamps.items()})
+        may_hold_another = self._has_traces("") or (self._output.model is not None and not command.is_in_place)
+        if self._has_traces(own) or not may_hold_another:
+            return own
+        # What lies in the folder may be this very run's, from when files were stamped without a full digest.
+        brief = command.fingerprint({name: inventory.brief_stamp(name) for name in stamps})
+        return brief if self._has_traces(brief) else own
+
+    def _has_traces(self, fingerprint: str) -> bool:
+        """Whether the folder holds a model with this fingerprint, or checkpoints whose fingerprint starts so."""
+        folder = self._output.folder
+        if self._output.model_of(fingerprint):
+            return True
+        return folder is not None and has_checkpoints(_name_checkpoint_folder(folder), fingerprint)
+
+
+@contextmanager
+def keeping_scratch(command: Command) -> Iterator[Scratch | None]:
+    """It is cleared at the end, unless a resumable run has claimed it and can go on."""
+    if not command.access.scratch:
+        yield None
+        return
+    scratch = Scratch(command.access.scratch, uris.file_of(command.cases))
+    try:
+        yield scratch
+    except (InputError, RefusedError, NothingNewError):
+        scratch.release()
+        raise
+    finally:
+        if not scratch.is_claimed:
+            scratch.clear()
+
+
+def clear_leftovers(output: Output, scratch: str | None, keep: str | None = None) -> None:
+    """Delete the checkpoints and the scratch folders of all runs into this output but one."""
+    if not output.folder:
+        return
+    for stale in clear_checkpoints(_name_checkpoint_folder(output.folder), keep):
+        if scratch:
+            clear_scratch(scratch, stale)
+
+
+def _name_checkpoint_folder(output_folder: str) -> str:
+    return uris.child(output_folder, "checkpoints")

@@ -1,0 +1,1 @@
+"""From files to Arrow batches: listing them, and the reader of each format."""

@@ -1,0 +1,1 @@
+"""Intervals for the probabilities of a fitted network."""

@@ -1,0 +1,158 @@
+"""An interval for each probability: that of a beta distribution with as many cases as its information is worth.
+
+A probability p in a row of n complete cases has the posterior Beta(p n, (1 - p) n), so for a family that is whole in
+every case that informs it, the interval is exact. Elsewhere n becomes
+
+    n / (inflation from missing values) / (design effect of sampling weights).
+"""
+
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import scipy  # Its modules load on first use.
+
+from bnspark.arrays import Flags, Floats
+from bnspark.conditionals.geometry import TableRows
+from bnspark.conditionals.space import ParameterSpace
+from bnspark.engine import Engine
+from bnspark.errors import InputError
+from bnspark.learning.restarts import MultiStart
+from bnspark.lowering.lower import lower_tables
+from bnspark.network import Network
+from bnspark.records import IntervalsRecord
+from bnspark.training.data import TrainingData, prepare
+from bnspark.uncertainty.information import Information
+
+LEVEL = 0.95
+
+_JEFFREYS = 0.5
+_DRAWS = 100
+_DRAWS_OF_A_LARGE_JOB = 40
+_LARGE_JOB_CELLS = 20_000_000  # Cases x variables, or cells x draws.
+_MOST_CELLS = 1_000_000
+_PASSES = 500
+_TOLERANCE = 1e-4
+
+
+class _Posterior(NamedTuple):
+    centre: Floats  # [cell]
+    cases: Floats  # [cell]: how many complete ones its information is worth
+    draws: Floats  # [draw, cell]: of the deviations of the logs
+    record: IntervalsRecord
+
+
+def check_affordable(data: TrainingData, space: ParameterSpace) -> None:
+    space.require_tables("--intervals")
+    if data.sampling:
+        raise InputError("--intervals needs exact inference, and some cases are too dense for it. Raise --max-cells.")
+    cells = len(data.observed)
+    if data.fragments.count and cells > _MOST_CELLS:
+        raise InputError(f"with missing values, --intervals takes up to {_MOST_CELLS:,} cells; here are {cells:,}.")
+
+
+def with_intervals(
+    engine: Engine, network: Network, data: TrainingData, space: ParameterSpace, seed: int
+) -> tuple[Network, IntervalsRecord]:
+    """The fitted network with its intervals and deviations, and a record of how they were found."""
+    rows = space.rows
+    cells = lower_tables(network)
+    counts = rows.join(variable.counts for variable in network)
+    proper = space.with_added(make_proper(space.prior.virtual, counts))
+    added = proper.prior.added
+    varies = space.prior.is_learned & (rows.uniform < 1)
+    is_weighted = data.split.encoding.weighting.sampling is not None
+    is_inferred = varies & rows.spread_flags((rows.by_table(counts - data.observed) > 1e-9) | is_weighted)
+
+    centre = proper.estimate(counts)
+    if not is_inferred.any():
+        no_draws = np.zeros((0, len(cells)))
+        posterior = _Posterior(centre, rows.totals(counts + added), no_draws, {"level": LEVEL, "method": "dirichlet"})
+    else:
+        if (added != space.prior.added).any():  # The information is taken at the posterior's mode.
+            em = MultiStart(partial(data.e_step, proper), proper, _TOLERANCE, _PASSES, data.sets_at_once)
+            centre = em.run([centre])[0].best.update
+        posterior = _find_posterior(engine, data, proper, centre, is_inferred, seed)
+
+    lower, upper = find_beta_interval(posterior.centre, posterior.cases)
+    # Zero is allowed where no case was seen, the prior is weak, and all else is worth less than a case.
+    lower[(data.observed == 0) & (added <= 1) & (posterior.centre * posterior.cases < added + 1)] = 0
+    upper[rows.totals(1.0 * (lower > 0)) == (lower > 0)] = 1  # All other cells of the row may be zero.
+    alternatives = rows.join_sets([variable.alternatives for variable in network], cells)
+    within = np.vstack([lower, upper, cells, alternatives])
+    lower = np.where(varies, within.min(axis=0), cells)
+    upper = np.where(varies, within.max(axis=0), cells)
+    return _write(network, rows, lower, upper, posterior, is_inferred), posterior.record
+
+
+def find_beta_interval(means: Floats, cases: Floats) -> Floats:
+    """[lower or upper, probability]"""
+    tails = np.array([[1 - LEVEL], [1 + LEVEL]]) / 2
+    cases = cases.clip(max=1e13)
+    ends: Floats = scipy.special.betaincinv((means * cases).clip(1e-9), ((1 - means) * cases).clip(1e-9), tails)
+    return ends
+
+
+def make_proper(virtual: Floats, counts: Floats) -> Floats:
+    """Under a virtual count near zero, an empty cell would be certain to be zero. It gets Jeffreys's prior."""
+    return np.where((virtual == 0) | (counts < 1), np.maximum(virtual, _JEFFREYS), virtual)
+
+
+def _find_posterior(
+    engine: Engine, data: TrainingData, space: ParameterSpace, centre: Floats, is_inferred: Flags, seed: int
+) -> _Posterior:
+    is_large = max(data.summary.cases * len(space.network), len(centre) * _DRAWS) > _LARGE_JOB_CELLS
+    information = Information(data, space.prior, centre, is_inferred)
+    random = np.random.default_rng([seed, 2])
+    deviations = information.draw_deviations(_DRAWS_OF_A_LARGE_JOB if is_large else _DRAWS, random)
+    cases = information.cases / deviations.inflation
+    draws = deviations.draws
+    if data.split.encoding.weighting.sampling is not None:
+        weights = _find_mean_weights(engine, data, space.rows, centre, information.counts)
+        cases = cases / np.where(is_inferred, _find_design_effect(space.rows, centre, weights), 1)
+        draws = draws * np.sqrt(weights)
+    record: IntervalsRecord = {
+        "level": LEVEL,
+        "method": "observed information",
+        "draws": len(draws),
+        "passes": deviations.passes,
+        "settled": deviations.is_settled,
+    }
+    return _Posterior(centre, cases, draws, record)
+
+
+def _find_mean_weights(engine: Engine, data: TrainingData, rows: TableRows, cells: Floats, counts: Floats) -> Floats:
+    """For each cell, sum(w^2) / sum(w) over its cases, with the weights w rescaled. This reads the cases again."""
+    encoding = data.split.encoding
+    squaring = replace(encoding, weighting=replace(encoding.weighting, sampling_power=2))
+    with closing(prepare(engine, replace(data.split, encoding=squaring))) as squared:
+        expected = squared.expect(cells[None], "Weighing the cells")[0].statistics
+    squares = expected * data.summary.scale**2 / squared.summary.scale
+    of_row = (rows.totals(squares) + 1e-9) / (rows.totals(counts) + 1e-9)
+    # Each cell gets one more case of its row's mean weight, so that an empty cell has that mean.
+    return (squares + of_row**2) / (counts + of_row)
+
+
+def _find_design_effect(rows: TableRows, cells: Floats, weights: Floats) -> Floats:
+    """What the weights multiply the variance of a share p by, from its linearisation (Kish, Survey Sampling, 1965):
+
+    (1 - p) x the mean weight in its cell + p x the mean weight in the rest of its row.
+    """
+    of_the_rest = (rows.totals(cells * weights) - cells * weights) / (1 - cells).clip(1e-300)
+    return (1 - cells) * weights + cells * of_the_rest  # type: ignore[no-any-return]
+
+
+def _write(
+    network: Network, rows: TableRows, lower: Floats, upper: Floats, posterior: _Posterior, is_inferred: Flags
+) -> Network:
+    variables = [
+        replace(variable, lower=low, upper=high)
+        for variable, low, high in zip(network, rows.split(lower), rows.split(upper), strict=True)
+    ]
+    centres = rows.split(posterior.centre)
+    deviations = rows.split_sets(posterior.draws)
+    for place in np.flatnonzero(is_inferred[rows.table_starts]):
+        variables[place] = replace(variables[place], centre=centres[place], deviations=deviations[place])
+    return network.with_variables(variables)
