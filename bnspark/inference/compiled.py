@@ -51,11 +51,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 @cache
 def _source_digest(module: str) -> str:
-    """Of a module, and of this folder, which holds every part that modules share."""
+    """A digest of a module's source and of this folder, which holds every part that modules share."""
     package, _, name = module.rpartition(".")
-    shared = [each for each in files(__package__).iterdir() if each.name.endswith(".py")]
-    sources = [files(package) / f"{name}.py", *sorted(shared, key=lambda each: each.name)]
-    return hashlib.sha256(b"".join(each.read_bytes() for each in sources)).hexdigest()[:16]
+    shared = [file for file in files(__package__).iterdir() if file.name.endswith(".py")]
+    sources = [files(package) / f"{name}.py", *sorted(shared, key=lambda file: file.name)]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:16]
 
 
 def kernel(function: Function) -> Function:

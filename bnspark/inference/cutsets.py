@@ -25,7 +25,7 @@ class Cutset(NamedTuple):
     cells: Ints  # [family]
     touched: Ints  # the places in `cells` of the families that have a member held
     members: Ints  # [member, touched family]
-    strides: Ints  # likewise; zero for a member that is not held
+    strides: Ints  # [member, touched family]; zero for a member that is not held
 
     def block(self, states: Codes, weights: Floats) -> Block:
         """One fragment for each column of `states`, which is [variable, fragment]."""
@@ -61,7 +61,7 @@ class Cutter:
         return Cutset(np.flatnonzero(is_held), size, shape, cells, touched, members[touched].T, strides[touched].T)
 
     def cut_to_fit(self, variables: Ints, cells: Ints, most_cells: int) -> Cutset:
-        """Hold few variables, but enough for all cliques together to fit `most_cells`, if any number is."""
+        """Hold few variables, but enough for all cliques together to fit `most_cells`, where that is possible."""
         widest = float(most_cells)
         while True:
             cutset = self.cut(variables, cells, np.zeros(len(variables)), widest)
@@ -79,6 +79,8 @@ def count_by_conditioning(layout: Layout, cutset: Cutset, weight: float, runner:
     """Add a fragment's exact expected counts to the runner's, and return its log-likelihood under each set of tables.
 
     The first run finds how likely each state of the cutset is. The second counts each by its posterior probability.
+    With e the observed values and c a state of the cutset, P(e) = sum_c P(c, e), and
+    E[counts | e] = sum_c P(c | e) E[counts | c, e].
     """
     sets = len(runner.counts)
 
@@ -88,16 +90,16 @@ def count_by_conditioning(layout: Layout, cutset: Cutset, weight: float, runner:
         runner.run(cutset.block(states, weights), request, np.arange(len(weights)), scores)
         return scores.reshape(-1, sets)
 
-    scores = [run(SCORE, states, np.ones(states.shape[1])) for states in _all_states(layout, cutset, sets)]
-    log_likelihood: Floats = np.logaddexp.reduce([np.logaddexp.reduce(each) for each in scores])
+    scores = [run(SCORE, states, np.ones(states.shape[1])) for states in _enumerate_states(layout, cutset, sets)]
+    log_likelihood: Floats = np.logaddexp.reduce([np.logaddexp.reduce(part) for part in scores])
     divisor = np.where(log_likelihood == -np.inf, 0, log_likelihood)
-    for states, own in zip(_all_states(layout, cutset, sets), scores, strict=True):
-        run(COUNT, states, weight * np.exp(own - divisor).ravel())
+    for states, part_scores in zip(_enumerate_states(layout, cutset, sets), scores, strict=True):
+        run(COUNT, states, weight * np.exp(part_scores - divisor).ravel())
     return log_likelihood
 
 
-def _all_states(layout: Layout, cutset: Cutset, sets: int) -> Iterator[Codes]:
-    """Each combination of the held variables' states, `sets` times in a row, as parts of [variable, fragment]."""
+def _enumerate_states(layout: Layout, cutset: Cutset, sets: int) -> Iterator[Codes]:
+    """Yield arrays [variable, fragment] that list each combination of the held states `sets` times in a row."""
     sizes = layout.states[cutset.held].tolist()
     total = prod(sizes)
     step = max(1, _WORDS_AT_ONCE // (sets * len(layout.states)))

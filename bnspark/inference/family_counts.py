@@ -1,4 +1,4 @@
-"""Count complete cases for many families at once, each beside every variable.
+"""Count complete cases for many families at once: the cells of each family against the states of every variable.
 
 A *light* row, whose weight is a whole number that fits a byte, is also kept as *marks*: a byte
 for each state, which holds the weight where the row has that state. One addition of words then counts eight states.
@@ -17,27 +17,33 @@ from bnspark.inference.layout import Words
 
 _BYTE = 255
 _CODES_A_CALL = 300_000_000  # A fraction of a second of work, after which Python can handle a signal.
-_MOST_MARKED = 12  # States of a variable. With more, it is counted from its codes.
+_MOST_MARKED = 12  # A variable with more states than this is counted from its codes.
 
 
 class PackedCases(NamedTuple):
     weights: Floats  # [row]; the light rows come first
-    marks: NDArray[np.uint64]  # [light row, word]; a variable's first state has none, and takes what is left
+    marks: NDArray[np.uint64]  # [light row, word]; first states have no mark: their count is what is left over
     codes: Words  # [variable, row]
 
     def to_bytes(self) -> bytes:
-        return b"".join(array.data for array in (np.array([*self.marks.shape, *self.codes.shape]), *self) if array.size)
+        header = np.array([*self.marks.shape, *self.codes.shape])
+        return b"".join(array.data for array in (header, *self) if array.size)
 
     @staticmethod
     def from_bytes(data: bytes | memoryview) -> "PackedCases":
         raw = np.frombuffer(data, dtype=np.uint8)
-        raw = raw.copy() if raw.ctypes.data % 8 else raw
+        if raw.ctypes.data % 8:
+            raw = raw.copy()  # The views must be aligned.
         raw.flags.writeable = False
         light, words, variables, rows = raw[:32].view(np.int64).tolist()
-        first, second = 32 + 8 * rows, 32 + 8 * (rows + light * words)
-        codes = raw[second:] if len(raw) - second == variables * rows else raw[second:].view(np.uint16)
-        marks = raw[first:second].view(np.uint64).reshape(light, words)
-        return PackedCases(raw[32:first].view(np.float64), marks, codes.reshape(variables, rows))
+        marks_start = 32 + 8 * rows
+        codes_start = marks_start + 8 * light * words
+        weights = raw[32:marks_start].view(np.float64)
+        marks = raw[marks_start:codes_start].view(np.uint64)
+        codes = raw[codes_start:]
+        if len(codes) != variables * rows:
+            codes = codes.view(np.uint16)
+        return PackedCases(weights, marks.reshape(light, words), codes.reshape(variables, rows))
 
 
 class _Scratch(NamedTuple):
@@ -49,27 +55,32 @@ class _Scratch(NamedTuple):
 
 
 def distinct_rows(by_row: NDArray[np.generic]) -> tuple[Ints, Ints]:
-    """One row of each kind in a C-ordered matrix, and for each row its kind."""
-    kind = pa.uint64() if by_row[0].nbytes == 8 else pa.binary(by_row[0].nbytes)
-    encoded = pa.Array.from_buffers(kind, len(by_row), [None, pa.py_buffer(by_row)]).dictionary_encode()
-    kinds, one_of_each = encoded.indices.to_numpy(), np.empty(len(encoded.dictionary), dtype=np.int64)
-    one_of_each[kinds] = np.arange(len(kinds))
-    return one_of_each, kinds
+    """Group the equal rows of a C-ordered matrix. Return the place of one row of each group, and each row's group."""
+    row_type = pa.uint64() if by_row[0].nbytes == 8 else pa.binary(by_row[0].nbytes)
+    encoded = pa.Array.from_buffers(row_type, len(by_row), [None, pa.py_buffer(by_row)]).dictionary_encode()
+    group_of = encoded.indices.to_numpy()
+    one_of_each = np.empty(len(encoded.dictionary), dtype=np.int64)
+    one_of_each[group_of] = np.arange(len(group_of))
+    return one_of_each, group_of
 
 
 def pack_cases(states: Ints, codes: Codes | Words, weights: Floats) -> PackedCases:
-    """With equal rows merged."""
-    narrow = _narrowed(states, codes)
-    chosen, kinds = distinct_rows(np.ascontiguousarray(narrow.T))
-    return rows_of(states, narrow.take(chosen, axis=1), np.bincount(kinds, weights).astype(np.float64))
+    """Pack cases for `tally`, with equal rows merged."""
+    narrow = _narrow_codes(states, codes)
+    chosen, group_of = distinct_rows(np.ascontiguousarray(narrow.T))
+    return rows_of(states, narrow.take(chosen, axis=1), np.bincount(group_of, weights).astype(np.float64))
 
 
 def rows_of(states: Ints, codes: Codes | Words, weights: Floats) -> PackedCases:
-    narrow, is_light = _narrowed(states, codes), (weights <= _BYTE) & (weights == weights.round())
+    """Pack cases for `tally` without merging any."""
+    narrow = _narrow_codes(states, codes)
+    is_light = (weights <= _BYTE) & (weights == weights.round())
     if not is_light.all():
         order = np.argsort(~is_light, kind="stable")
-        narrow, weights = narrow.take(order, axis=1), weights[order]
-    marks = np.zeros((is_light.sum(), 1 + (states[states <= _MOST_MARKED] - 1).sum() // 8), dtype=np.uint64)
+        narrow = narrow.take(order, axis=1)
+        weights = weights[order]
+    marked_states = (states[states <= _MOST_MARKED] - 1).sum()
+    marks = np.zeros((is_light.sum(), 1 + marked_states // 8), dtype=np.uint64)
     _mark(states, narrow, weights[: len(marks)].astype(np.uint8), marks.view(np.uint8))
     rows = PackedCases(weights.view(), marks, narrow.view())
     for array in rows:
@@ -77,7 +88,7 @@ def rows_of(states: Ints, codes: Codes | Words, weights: Floats) -> PackedCases:
     return rows
 
 
-def _narrowed(states: Ints, codes: Codes | Words) -> Words:
+def _narrow_codes(states: Ints, codes: Codes | Words) -> Words:
     return np.ascontiguousarray(codes, dtype=np.uint8 if states.max() <= 256 else np.uint16)
 
 
@@ -88,9 +99,11 @@ def tally(rows: PackedCases, states: Ints, families: Ints, most_cells: int, coun
     fewer than it has, and the cells past that are left out.
     """
     words = np.zeros((most_cells, rows.marks.shape[1]), dtype=np.uint64)
-    sums, cell_of = np.zeros((most_cells, 8 * words.shape[1] + 1)), np.empty(len(rows.weights), dtype=np.uint32)
+    sums = np.zeros((most_cells, 8 * words.shape[1] + 1))
+    cell_of = np.empty(len(rows.weights), dtype=np.uint32)
     scratch = _Scratch(cell_of, np.zeros(most_cells), words, words.view(np.uint8), sums)
-    at_once, first = max(1, _CODES_A_CALL // max(rows.codes.size, 1)), 0
+    at_once = max(1, _CODES_A_CALL // max(rows.codes.size, 1))
+    first = 0
     for start in range(0, len(families), at_once):
         interrupts.check()
         first += _tally(rows, states, families[start : start + at_once], scratch, counts[first:])
@@ -99,7 +112,7 @@ def tally(rows: PackedCases, states: Ints, families: Ints, most_cells: int, coun
 @kernel
 def _mark(states: Ints, codes: Words, weights: NDArray[np.uint8], marks: NDArray[np.uint8]) -> None:
     spare = marks.shape[1] - 1  # It takes the first states' marks, and is never read.
-    for start in range(0, len(marks), 64):  # So few rows stay in cache while each variable marks them.
+    for start in range(0, len(marks), 64):  # 64 rows stay in cache while each variable marks them.
         before = -1
         for variable, size in enumerate(states):
             for row in range(start, min(start + 64, len(marks)) if size <= _MOST_MARKED else 0):
@@ -111,7 +124,9 @@ def _mark(states: Ints, codes: Words, weights: NDArray[np.uint8], marks: NDArray
 @kernel
 def _tally(rows: PackedCases, states: Ints, families: Ints, scratch: _Scratch, counts: Floats) -> int:
     """Return how many counts the families have."""
-    first, width, light = 0, states.sum(), len(rows.marks)
+    first = 0
+    width = states.sum()
+    light = len(rows.marks)
     for family in families:
         cells = min(_locate(rows, states, family, scratch.cell_of), len(scratch.held))
         _add_marks(rows, scratch)
@@ -130,9 +145,11 @@ def _tally(rows: PackedCases, states: Ints, families: Ints, scratch: _Scratch, c
 
 @part
 def _add_marks(rows: PackedCases, scratch: _Scratch) -> None:
-    held, words = scratch.held, scratch.words
+    held = scratch.held
+    words = scratch.words
     for row in range(len(rows.marks)):
-        cell, weight = at(scratch.cell_of[row]), rows.weights[row]
+        cell = at(scratch.cell_of[row])
+        weight = rows.weights[row]
         if cell >= at(len(held)):
             continue
         if held[cell] + weight > _BYTE:
@@ -144,7 +161,8 @@ def _add_marks(rows: PackedCases, scratch: _Scratch) -> None:
 
 @part
 def _empty(cell: int, scratch: _Scratch) -> None:
-    marks, sums = scratch.marks[cell], scratch.sums[cell]
+    marks = scratch.marks[cell]
+    sums = scratch.sums[cell]
     for mark in range(len(marks)):
         sums[mark] += marks[mark]
     sums[-1] += scratch.held[cell]
@@ -175,7 +193,8 @@ def _locate(rows: PackedCases, states: Ints, family: Ints, cell_of: NDArray[np.u
     cells = 1
     for member in family:
         if member >= 0:
-            codes, size = rows.codes[member], np.uint32(states[member])
+            codes = rows.codes[member]
+            size = np.uint32(states[member])
             for row in range(len(cell_of)):
                 cell_of[row] = np.uint32(cell_of[row] * size) + codes[row]
             cells *= states[member]

@@ -38,12 +38,12 @@ def _instruction(result: Any, arity: int = 2) -> Callable[[Callable[..., Any]], 
 
     def define(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            def lowered(kind: Any, value: Any) -> Any:
+            def lower(kind: Any, value: Any) -> Any:
                 if isinstance(kind, types.Array):
                     return context.make_array(kind)(context, builder, value).data
                 return context.cast(builder, value, kind, types.int64) if isinstance(kind, types.Integer) else value
 
-            value = emit(builder, *map(lowered, signature.args, values))
+            value = emit(builder, *map(lower, signature.args, values))
             return context.get_dummy_value() if value is None else value
 
         typers = {

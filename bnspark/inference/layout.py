@@ -45,11 +45,11 @@ def make_layout(network: Network) -> Layout:
     return Layout(
         states=states,
         parents_first=np.array([network.index[name] for name in network.parents_first()], dtype=np.int64),
-        table_start=_starts(sizes),
-        member_start=_starts([len(members) for members in families]),
+        table_start=_accumulate_starts(sizes),
+        member_start=_accumulate_starts([len(members) for members in families]),
         member=np.concatenate(families).astype(np.int64),
         stride=np.array(strides, dtype=np.int64),
-        link_start=_starts([len(each) for each in links]),
+        link_start=_accumulate_starts([len(holders) for holders in links]),
         link=np.concatenate(links).astype(np.int64),
         family_of=np.concatenate([np.repeat(every_family, sizes), every_family]),
     )
@@ -60,9 +60,9 @@ def cell_count(layout: Layout) -> int:
 
 
 def has_zeros(layout: Layout, tables: Floats) -> NDArray[np.bool_]:
-    """By family."""
+    """For each family, whether its table holds a zero."""
     return np.logical_or.reduceat(tables == 0, layout.table_start[:-1])
 
 
-def _starts(lengths: list[int]) -> Ints:
+def _accumulate_starts(lengths: list[int]) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)

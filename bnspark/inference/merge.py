@@ -22,7 +22,7 @@ from bnspark.inference.records import (
 
 BUCKETS = 256
 TABLE_BYTES = 96 << 20
-_CROWD = 256
+_CROWD = 256  # Up to this many records with the same missing variables always share a bucket.
 _FIRST_SLOTS = 1 << 12
 _AHEAD = 16  # Records whose slots are read before any is needed, so that their cache misses overlap.
 _LOW_BITS = np.uint64(0xFFFFFFFF)
@@ -42,7 +42,7 @@ class Merger:
         self._layout = layout
         longest_record = 3 + len(layout.states)
         self._units = max(table_bytes // 8, longest_record)
-        self._table = self._empty_table()
+        self._table = self._make_table()
 
     def add(self, records: Records) -> Iterator[Records]:
         start = 0
@@ -55,11 +55,11 @@ class Merger:
                 yield from self.flush()
 
     def flush(self) -> Iterator[Records]:
-        table, self._table = self._table, self._empty_table()
+        table, self._table = self._table, self._make_table()
         if table.filled[0]:
             yield records_in(table.kept.units[: table.filled[0]], self._layout)
 
-    def _empty_table(self) -> _Table:
+    def _make_table(self) -> _Table:
         return _Table(
             kept=records_in(np.empty(self._units, dtype=np.uint64), self._layout),  # Untouched pages cost nothing.
             slots=np.zeros(_FIRST_SLOTS, dtype=np.uint64),
@@ -69,7 +69,12 @@ class Merger:
 
 
 def by_bucket(records: Records) -> Iterator[tuple[int, Units]]:
-    """Deal records into buckets, so that equal ones from anywhere can meet."""
+    """Deal records into buckets, so that equal ones from different partitions can meet.
+
+    A key has two possible buckets: that of its missing variables and, if these are crowded among the given records,
+    that of its content. So a fragment that is crowded in only some partitions may be kept twice, each time with a
+    part of its weight. Its expected counts add up to the same.
+    """
     starts = record_starts(records)
     buckets = np.empty(len(starts), dtype=np.uint16)
     _choose_buckets(records, starts, np.zeros(1 << 16, dtype=np.int64), buckets)
@@ -105,6 +110,7 @@ def _insert(table: _Table, records: Records, start: int) -> int:
 
 @part
 def _look_ahead(table: _Table, records: Records, start: int) -> int:
+    """Hash the next few records into `table.ahead`, pull their slots into the cache, and return how many they are."""
     count = 0
     while count < _AHEAD and start < len(records.units):
         table.ahead[count] = key_hash(records, start) & ~_LOW_BITS
@@ -112,29 +118,29 @@ def _look_ahead(table: _Table, records: Records, start: int) -> int:
         count += 1
     sink = np.uint64(0)
     for place in range(count):
-        sink += table.kept.units[table.slots[at(_home(table.slots, table.ahead[place]))] & _LOW_BITS]
+        sink += table.kept.units[table.slots[at(_find_home_slot(table.slots, table.ahead[place]))] & _LOW_BITS]
     table.ahead[_AHEAD] = sink
     return count
 
 
 @part
-def _home(slots: Units, entry: np.uint64) -> int:
+def _find_home_slot(slots: Units, entry: np.uint64) -> int:
     return signed(entry >> np.uint64(32)) & (len(slots) - 1)
 
 
 @part
 def _find_slot(table: _Table, records: Records, start: int, units: int, high_hash: np.uint64) -> int:
     """The slot that holds this record's key, or else the empty one where it belongs."""
-    slot = _home(table.slots, high_hash)
+    slot = _find_home_slot(table.slots, high_hash)
     while True:
         entry = table.slots[at(slot)]
-        if entry == 0 or (entry & ~_LOW_BITS == high_hash and _same_key(table.kept, entry, records, start, units)):
+        if entry == 0 or (entry & ~_LOW_BITS == high_hash and _has_same_key(table.kept, entry, records, start, units)):
             return slot
         slot = (slot + 1) & (len(table.slots) - 1)
 
 
 @part
-def _same_key(kept: Records, entry: np.uint64, records: Records, start: int, units: int) -> bool:
+def _has_same_key(kept: Records, entry: np.uint64, records: Records, start: int, units: int) -> bool:
     """A key starts with its length, so the comparison never runs past a shorter one."""
     for unit in range(units - 1):
         if kept.units[(entry & _LOW_BITS) + at(unit)] != records.units[at(start + 1 + unit)]:
@@ -152,7 +158,7 @@ def _copy(source: Units, start: int, target: Units, place: int, units: int) -> N
 def _rehash(old: Units, new: Units) -> None:
     for entry in old:
         if entry:
-            slot = _home(new, entry)
+            slot = _find_home_slot(new, entry)
             while new[slot]:
                 slot = (slot + 1) & (len(new) - 1)
             new[slot] = entry

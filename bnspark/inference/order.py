@@ -1,8 +1,10 @@
 """Choose the order in which a fragment's variables are eliminated.
 
-Greedy: next is the variable whose elimination ties the fewest new pairs, weighted by its clique's size. Where that is
-costly, other weightings are tried, for a time in proportion to the cost. Variables are known by their place in the
-fragment, and each one's neighbours are a row of bits.
+The rule is greedy minimum fill-in. The next variable is the one with the least (new pairs + 0.01) * log2(clique size),
+where the new pairs are those of its neighbours that its elimination joins. If that order is costly to run, other scores
+are tried, for a time in proportion to the cost.
+
+Variables are known by their place in the fragment, and each one's neighbours are a row of bits.
 """
 
 from typing import Any, NamedTuple
@@ -18,7 +20,7 @@ from bnspark.inference.records import Units, mixed
 HELD = -1
 
 _MOST_ATTEMPTS = 40
-_CELLS_FOR_AN_ATTEMPT = 3_000  # For each variable. The attempts then take a small part of the time of one run.
+_CELLS_FOR_AN_ATTEMPT = 3_000  # One attempt for so many cells a variable is cheap beside running the order once.
 _WITHIN_REACH = 1e3  # How far past the limit an order may be, for further attempts to be worth making.
 _ONE = np.uint64(1)
 _HOPELESS_BITS = 40.0  # Cliques of more than 2**40 cells are not told apart, which keeps hubs cheap to score.
@@ -61,7 +63,10 @@ def choose_order(layout: Layout, variables: Words, cells: Words, graph: Graph, w
 
     Where a clique would pass `widest`, one of its variables is held, as if observed.
     """
-    least, best, attempt, is_last = _WITHIN_REACH * most, -1, 0, False
+    least = _WITHIN_REACH * most
+    best = -1
+    attempt = 0
+    is_last = False
     while True:
         graph.attempt[0] = attempt
         total = graph.size[0] = _eliminate(layout, variables, cells, graph, widest, least)
@@ -74,7 +79,8 @@ def choose_order(layout: Layout, variables: Words, cells: Words, graph: Graph, w
         if is_enough or attempt == _MOST_ATTEMPTS or (best < 0 and attempt > 1):
             if least > most or best == attempt - 1:
                 return least <= most
-            attempt, is_last = best, True
+            attempt = best
+            is_last = True  # Only the latest order is kept, so the best one is made again.
 
 
 @part
@@ -86,20 +92,24 @@ def _eliminate(layout: Layout, variables: Words, cells: Words, graph: Graph, wid
     graph.scores[: 2 * size] = np.inf
     for place in range(size):
         _set_score(graph, size, place, _score(graph, width, place))
-    total, rank = 0.0, 0
+    total = 0.0
+    rank = 0
     for _ in range(size):
-        chosen = _least(graph, size)
+        chosen = _find_least(graph, size)
         count = _list_neighbours(graph, width, chosen, graph.around, size)
         clique = float(layout.states[variables[chosen]])
         for other in graph.around[:count]:
             clique *= layout.states[variables[other]]
         is_held = clique > widest and count > 0
         if is_held:
-            chosen = _best_to_hold(graph, width, chosen, count)
+            chosen = _choose_to_hold(graph, width, chosen, count)
             count = _list_neighbours(graph, width, chosen, graph.around, size)
             graph.rank[chosen] = HELD
         else:
-            graph.rank[chosen], rank, total = rank, rank + 1, total + clique
+            next_rank = rank + 1
+            total += clique
+            graph.rank[chosen] = rank
+            rank = next_rank
         if total > most:
             break
         _set_score(graph, size, chosen, np.inf)
@@ -125,13 +135,14 @@ def _share_a_neighbour(graph: Graph, width: int, one: int, other: int) -> bool:
 
 
 @part
-def _best_to_hold(graph: Graph, width: int, chosen: int, count: int) -> int:
-    """Of a variable and its neighbours, the one with the most neighbours beyond its need."""
-    best, merit = chosen, count - graph.need[chosen]
+def _choose_to_hold(graph: Graph, width: int, chosen: int, count: int) -> int:
+    """Among a variable and its neighbours, choose the one whose number of neighbours minus its need is largest."""
+    best = chosen
+    merit = count - graph.need[chosen]
     for other in graph.around[:count]:
-        own = _list_neighbours(graph, width, other, graph.scored, 64) - graph.need[other]
-        if own > merit:
-            best, merit = other, own
+        other_merit = _list_neighbours(graph, width, other, graph.scored, 64) - graph.need[other]
+        if other_merit > merit:
+            best, merit = other, other_merit
     return best
 
 
@@ -140,9 +151,13 @@ def _connect(layout: Layout, variables: Words, cells: Words, width: int, graph: 
     """Make the members of each family neighbours."""
     graph.neighbours[: len(variables) * width] = 0
     for place, variable in enumerate(variables):
-        graph.states[place], graph.bits[place] = layout.states[variable], np.log2(layout.states[variable])
+        states = layout.states[variable]
+        bits = np.log2(states)
+        graph.states[place] = states
+        graph.bits[place] = bits
     for cell in cells:
-        family, count = layout.family_of[cell], 0
+        family = layout.family_of[cell]
+        count = 0
         for member in layout.member[layout.member_start[family] : layout.member_start[family + 1]]:
             place = graph.place_of[at(member)]
             if place >= 0:
@@ -155,13 +170,15 @@ def _connect(layout: Layout, variables: Words, cells: Words, width: int, graph: 
 
 @part
 def _score(graph: Graph, width: int, place: int) -> float:
+    """The cost of eliminating a variable next, by the rule of the present attempt."""
     count = _list_neighbours(graph, width, place, graph.scored, 64)
     bits = graph.bits[place]
     for other in graph.scored[:count]:
         bits += graph.bits[at(other)]
     if bits > _HOPELESS_BITS:
         return 1e9 * bits  # type: ignore[no-any-return]
-    attempt, new_pairs = graph.attempt[0], 0.0
+    attempt = graph.attempt[0]
+    new_pairs = 0.0
     for index, one in enumerate(graph.scored[:count]):
         for other in graph.scored[:index]:
             if not graph.neighbours[at(one * width + (other >> 6))] & _bit(other):
@@ -175,12 +192,12 @@ def _score(graph: Graph, width: int, place: int) -> float:
 
 
 @part
-def _list_neighbours(graph: Graph, width: int, place: int, found: Ints, most: int) -> int:
+def _list_neighbours(graph: Graph, width: int, place: int, listed: Ints, most: int) -> int:
     count = 0
     for word in range(width):
         rest = graph.neighbours[at(place * width + word)]
         while rest and count < most:
-            found[at(count)] = word * 64 + np.int64(trailing_zeros(rest))
+            listed[at(count)] = word * 64 + np.int64(trailing_zeros(rest))
             rest &= rest - _ONE
             count += 1
     return count
@@ -206,7 +223,7 @@ def _set_score(graph: Graph, size: int, place: Any, score: float) -> None:
 
 
 @part
-def _least(graph: Graph, size: int) -> int:
+def _find_least(graph: Graph, size: int) -> int:
     node = 1
     while node < size:
         node = 2 * node + (graph.scores[at(2 * node + 1)] < graph.scores[at(2 * node)])

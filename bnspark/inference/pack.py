@@ -31,7 +31,8 @@ from bnspark.network import MAX_FRAGMENT_CELLS
 from bnspark.wording import counted, listing
 
 _BLOCK_WORDS = 1 << 18
-_BLOCK_CELLS = 20_000_000  # Of its shapes. Ordering takes time in proportion, and Python must get to handle signals.
+# The most cells in the cliques of a block's shapes. Ordering takes time in proportion, and signals wait until it ends.
+_BLOCK_CELLS = 20_000_000
 
 
 class Block(NamedTuple):
@@ -92,26 +93,30 @@ class _Steps(NamedTuple):
 class Packer:
     def __init__(self, layout: Layout, most_cells: int = MAX_FRAGMENT_CELLS) -> None:
         variables = len(layout.states)
-        self._layout, self._most_cells, self._graph = layout, float(most_cells), new_graph(layout, 1)
+        self._layout = layout
+        self._most_cells = float(most_cells)
+        self._graph = new_graph(layout, 1)
         self._steps = _Steps(*(np.empty(variables + 1, dtype=np.int64) for _ in _Steps._fields))
         words = np.empty(_BLOCK_WORDS + HEADER_WORDS + 3 * variables, dtype=layout.family_of.dtype)
         self._room = Block(np.empty(_BLOCK_WORDS), np.empty(_BLOCK_WORDS, dtype=np.int64), words)
         self._filled = self._room.frozen()
 
     def blocks(self, records: Records, may_share: bool = True) -> Iterator[tuple[Block | None, Ints]]:
-        """Yield blocks, each with the numbers of its records in its own order, and each overwritten by the next.
+        """Yield each block with the numbers of the records in it, in the block's order. The next block overwrites it.
 
-        None stands for one record that is too large. Without `may_share`, no two are expected to have one shape.
+        A block of None stands for one record that is too large. Without `may_share`, records are not sorted by shape.
         """
         starts = record_starts(records)
         if may_share:
             keys = np.empty(len(starts), dtype=np.uint64)
-            self._make_room(_sort_keys(self._layout, records, starts, keys))
-            starts = starts[order := np.argsort(keys)]
+            self._make_room(_make_sort_keys(self._layout, records, starts, keys))
+            order = np.argsort(keys)
+            starts = starts[order]
         else:
             self._make_room(min(len(self._layout.states), 4 * len(records.units)))
             order = np.arange(len(starts))
-        done, (weights, sizes, all_words) = 0, self._filled
+        weights, sizes, all_words = self._filled
+        done = 0
         while done < len(starts):
             interrupts.check()
             fragments, shapes, words, is_stuck = _fill(
@@ -119,14 +124,15 @@ class Packer:
             )
             if fragments:
                 yield Block(weights[:fragments], sizes[:shapes], all_words[:words]), order[done : done + fragments]
+                done += fragments
             if is_stuck:
-                yield None, order[done + fragments : done + fragments + 1]
-            done += fragments + is_stuck
+                yield None, order[done : done + 1]
+                done += 1
 
     def cut(
         self, variables: Ints, cells: Ints, need: Floats, widest: float
     ) -> tuple[Words, Ints, NDArray[np.bool_], float]:
-        """Hold so many of a fragment's variables that no clique of the others passes `widest`.
+        """Hold enough of a fragment's variables for no clique of the others to pass `widest` cells.
 
         Return the shape that is left, where in `cells` each of its families is, which network variables are held, and
         the cells of all cliques.
@@ -147,7 +153,7 @@ class Packer:
 
 
 @kernel
-def _sort_keys(layout: Layout, records: Records, starts: Ints, keys: Units) -> int:
+def _make_sort_keys(layout: Layout, records: Records, starts: Ints, keys: Units) -> int:
     """Key each record by shape, then content: sums then do not depend on the order in which cases came.
 
     Return the most variables that any record has.
@@ -172,7 +178,7 @@ def _fill(
     size = 0.0
     while fragments < len(starts) and words < _BLOCK_WORDS:
         variables, cells = key_of(records, starts[fragments])
-        if fragments == 0 or not _same_shape(layout, records, starts[fragments - 1], starts[fragments]):
+        if fragments == 0 or not _have_same_shape(layout, records, starts[fragments - 1], starts[fragments]):
             if size > _BLOCK_CELLS:
                 break
             written = _write_shape(layout, variables, cells, np.inf, most_cells, graph, steps, room.words[words:])
@@ -180,7 +186,8 @@ def _fill(
                 return fragments, shapes, words, True
             room.sizes[shapes] = 0
             size += graph.size[0]
-            shapes, words = shapes + 1, words + written
+            shapes = shapes + 1
+            words = words + written
         for place in range(len(cells)):
             room.words[at(words + place)] = cells[at(steps.source[place])]
         words += len(cells)
@@ -198,10 +205,11 @@ def _cut(
 
 
 @part
-def _same_shape(layout: Layout, records: Records, one: int, other: int) -> bool:
+def _have_same_shape(layout: Layout, records: Records, one: int, other: int) -> bool:
     if key_counts(records, one) != key_counts(records, other):
         return False
-    (variables, cells), (other_variables, other_cells) = key_of(records, one), key_of(records, other)
+    variables, cells = key_of(records, one)
+    other_variables, other_cells = key_of(records, other)
     same = True
     for place in range(len(variables)):
         same &= variables[place] == other_variables[place]
@@ -215,7 +223,8 @@ def _sort_families(layout: Layout, variables: int, cells: Words, graph: Graph, s
     """A counting sort of the families by the step that uses them, into `steps.source`."""
     steps.next_place[: variables + 1] = 0
     for place, cell in enumerate(cells):
-        family, step = layout.family_of[cell], variables - 1  # The last step takes those whose members are all held.
+        family = layout.family_of[cell]
+        step = variables - 1  # The last step takes those whose members are all held.
         for member in layout.member[layout.member_start[family] : layout.member_start[family + 1]]:
             if graph.place_of[member] >= 0:
                 step = min(step, graph.rank[graph.place_of[member]])

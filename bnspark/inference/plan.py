@@ -26,7 +26,7 @@ _NONE = -1
 class Plan(NamedTuple):
     operations: Ints  # [operation, field]
     indexes: NDArray[np.uint32]
-    used: Ints  # [3]: operations, indexes and slots; the last two may pass the room, and then the plan is void
+    used: Ints  # [3]: operations, indexes and slots. If the last two pass their room, the plan must be remade.
     factors: Ints  # [1]: how many the clique being planned has taken
     # Scratch space, by step:
     step_of: Ints  # [network variable]: its step, or _NONE
@@ -72,13 +72,17 @@ def make_plan(layout: Layout, variables: Words, families: Words, plan: Plan) -> 
     """Plan one shape. Its last message is the fragment's likelihood."""
     plan.used[:] = 0
     for step, variable in enumerate(variables):
-        plan.step_of[variable], plan.states[step] = step, layout.states[variable]
+        states = layout.states[variable]
+        plan.step_of[variable] = step
+        plan.states[step] = states
         plan.first_sender[step] = plan.listed_for[step] = _NONE
     first = 0
     for step in range(len(variables)):
         end, size = _find_scope(layout, families, first, step, step == len(variables) - 1, plan)
         clique = _take_slots(plan, size)
-        plan.clique[step], plan.size[step], plan.factors[0] = clique, size, 0
+        plan.clique[step] = clique
+        plan.size[step] = size
+        plan.factors[0] = 0
         _plan_families(layout, families, first, end, step, clique, size, plan)
         _plan_messages(step, clique, plan)
         plan.message[step] = _take_slots(plan, size // plan.states[step])
@@ -93,7 +97,9 @@ def make_plan(layout: Layout, variables: Words, families: Words, plan: Plan) -> 
 @part
 def _find_scope(layout: Layout, families: Words, first: int, step: int, is_last: bool, plan: Plan) -> tuple[int, int]:
     """List the clique's variables. Return where the step's families end, and the clique's size."""
-    plan.scope[step, 0], plan.width[step], plan.listed_for[step] = step, 1, step
+    plan.scope[step, 0] = step
+    plan.width[step] = 1
+    plan.listed_for[step] = step
     end = first
     while end < len(families) and (is_last or _holds(layout, families[end], step, plan)):
         for place in range(layout.member_start[families[end]], layout.member_start[families[end] + 1]):
@@ -112,10 +118,10 @@ def _find_scope(layout: Layout, families: Words, first: int, step: int, is_last:
 
 @part
 def _holds(layout: Layout, family: int, step: int, plan: Plan) -> bool:
-    found = False
+    holds = False
     for place in range(layout.member_start[family], layout.member_start[family + 1]):
-        found |= plan.step_of[at(layout.member[at(place)])] == step
-    return found
+        holds |= plan.step_of[at(layout.member[at(place)])] == step
+    return holds
 
 
 @part
@@ -139,7 +145,7 @@ def _plan_families(
     scope = plan.scope[step, : plan.width[step]]
     for family in range(first, end):
         width, cells = _mark_family(layout, families[family], plan)
-        own_scope = plan.family_scope[:width]
+        factor_scope = plan.family_scope[:width]
         if cells == size:
             _add_to_clique(plan, GATHER, clique, family, scope)
         elif cells == plan.states[step] and plan.stride[step]:
@@ -148,9 +154,9 @@ def _plan_families(
             _add_indexed(plan, GATHER, shared, family, scope[:1], is_first)
         else:
             slots = _take_slots(plan, cells)
-            _add_indexed(plan, GATHER, slots, family, own_scope, True)
-            _add_factor(plan, clique, scope, slots, own_scope)
-        for other in own_scope:
+            _add_indexed(plan, GATHER, slots, family, factor_scope, True)
+            _add_factor(plan, clique, scope, slots, factor_scope)
+        for other in factor_scope:
             plan.stride[at(other)] = 0
     if shared != _NONE:
         _add_factor(plan, clique, scope, shared, scope[:1])
@@ -159,11 +165,14 @@ def _plan_families(
 @part
 def _mark_family(layout: Layout, family: int, plan: Plan) -> tuple[int, int]:
     """Put a family's missing variables in `family_scope` and their strides in `stride`. Return their width and size."""
-    width, cells = 0, 1
+    width = 0
+    cells = 1
     for place in range(layout.member_start[family], layout.member_start[family + 1]):
         step = plan.step_of[at(layout.member[at(place)])]
         if step != _NONE and plan.states[at(step)] > 1:
-            plan.family_scope[at(width)], plan.stride[at(step)] = step, layout.stride[at(place)]
+            stride = layout.stride[at(place)]
+            plan.family_scope[at(width)] = step
+            plan.stride[at(step)] = stride
             width += 1
             cells *= plan.states[at(step)]
     return width, cells
@@ -182,22 +191,23 @@ def _plan_messages(step: int, clique: int, plan: Plan) -> None:
 
 @part
 def _send(step: int, steps: int, plan: Plan) -> None:
-    """Address a message to the first of its variables to go; one without variables goes to the last step."""
+    """Send a message to the first step that eliminates one of its variables, or else to the last step."""
     receiver = steps - 1
     for place in range(1, plan.width[step]):
         receiver = min(receiver, plan.scope[step, place])
-    plan.next_sender[step], plan.first_sender[receiver] = plan.first_sender[receiver], step
+    plan.next_sender[step] = plan.first_sender[receiver]
+    plan.first_sender[receiver] = step
 
 
 @part
-def _add_factor(plan: Plan, clique: int, scope: Ints, slots: int, own_scope: Ints) -> None:
-    """Multiply the factor in `slots`, whose variables are `own_scope`, fastest first, into a clique."""
+def _add_factor(plan: Plan, clique: int, scope: Ints, slots: int, factor_scope: Ints) -> None:
+    """Multiply the factor in `slots`, whose variables are `factor_scope`, fastest first, into a clique."""
     stride = 1
-    for other in own_scope:
+    for other in factor_scope:
         plan.stride[at(other)] = stride
         stride *= plan.states[at(other)]
     _add_to_clique(plan, MULTIPLY, clique, slots, scope)
-    for other in own_scope:
+    for other in factor_scope:
         plan.stride[at(other)] = 0
 
 
@@ -210,11 +220,13 @@ def _add_to_clique(plan: Plan, kind: int, clique: int, source: int, scope: Ints)
 @part
 def _add_indexed(plan: Plan, kind: int, target: int, source: int, scope: Ints, fresh: bool) -> None:
     """Add an operation. Its index holds the offset of each combination of `scope`."""
-    start, size = plan.used[1], 1
+    start = plan.used[1]
+    size = 1
     if start < len(plan.indexes):
         plan.indexes[at(start)] = 0
     for other in scope:
-        stride, grown = plan.stride[at(other)], size * plan.states[at(other)]
+        stride = plan.stride[at(other)]
+        grown = size * plan.states[at(other)]
         if start + grown <= len(plan.indexes):
             place = start
             while place < start + grown - size:

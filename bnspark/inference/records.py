@@ -45,17 +45,19 @@ def record_starts(records: Records) -> Ints:
 
 def key_of_record(records: Records, start: int) -> tuple[Ints, Ints]:
     """`key_of`, for Python."""
-    word, variables, families, _ = _extent(records, start)
+    word, variables, families, _ = _measure_record(records, start)
     key = records.words[word : word + variables + families].astype(np.int64)
     return key[:variables], key[variables:]
 
 
 def record_at(records: Records, start: int) -> Units:
-    return records.units[start : start + _extent(records, start)[3]]
+    *_, units = _measure_record(records, start)
+    return records.units[start : start + units]
 
 
 @kernel
-def _extent(records: Records, start: int) -> tuple[int, int, int, int]:
+def _measure_record(records: Records, start: int) -> tuple[int, int, int, int]:
+    """Return the word at which a record's variables start, and its numbers of variables, families and units."""
     variables, families = key_counts(records, start)
     return first_word(records, start) + HEADER_WORDS, variables, families, record_units(records, start)
 
@@ -63,15 +65,15 @@ def _extent(records: Records, start: int) -> tuple[int, int, int, int]:
 def signatures(records: Records) -> Floats:
     """Each record's weight, times a number that its key gives. Their sum is the same however records are merged."""
     starts = record_starts(records)
-    found = np.empty(len(starts))
-    _sign(records, starts, found)
-    return found
+    by_record = np.empty(len(starts))
+    _sign(records, starts, by_record)
+    return by_record
 
 
 @kernel
-def _sign(records: Records, starts: Ints, found: Floats) -> None:
+def _sign(records: Records, starts: Ints, by_record: Floats) -> None:
     for record, start in enumerate(starts):
-        found[record] = records.weights[start] * (1 + signed(key_hash(records, start) >> np.uint64(54)))
+        by_record[record] = records.weights[start] * (1 + signed(key_hash(records, start) >> np.uint64(54)))
 
 
 @kernel

@@ -4,6 +4,10 @@ A *job* is one fragment under one set of tables, and each lane takes one job.
 The forward sweep eliminates the variables. The backward sweep undoes each operation in turn, and leaves in its slots
 the weighted posterior of their variables. States are drawn, or the best ones found, from the last step to the first.
 
+The forward sweep sums a clique's product psi over its variable x, to give the message m(s) = sum_x psi(x, s). The
+backward sweep has P(s | e) by the time it reaches that step, and finds P(x, s | e) = psi(x, s) * P(s | e) / m(s).
+These are the two passes of junction tree propagation (Lauritzen and Spiegelhalter, 1988).
+
 No factor's entry is above 1, and neither is the likelihood's derivative by it. So what underflows changes the
 likelihood by less than 1e-300, and a likelihood far above that is right. Any other job is swept again in logs.
 """
@@ -34,14 +38,15 @@ from bnspark.inference.plan import (
     new_plan,
 )
 from bnspark.inference.records import HEADER_WORDS
-from bnspark.inference.sampling import drawn
+from bnspark.inference.sampling import draw_state
 
-COUNT = 0  # Add up expected counts and log-likelihoods. In the other modes, each case gets a score.
-SCORE = 1  # The score is the log-likelihood,
-MARGINALS = 2  # and here some variables' posteriors are written,
-DRAW = 3  # and here states are drawn from the posterior,
-COUNT_AND_DRAW = 4  # and here expected counts are added up too.
-BEST = 5  # The most probable states are written, and the score is their log probability.
+# The modes of a run. In all but COUNT, each case gets a score, which is its log-likelihood except in BEST.
+COUNT = 0  # Add up expected counts and log-likelihoods.
+SCORE = 1  # Only score the cases.
+MARGINALS = 2  # Write the posteriors of some variables.
+DRAW = 3  # Draw states from the posterior. This mode and the later ones write states.
+COUNT_AND_DRAW = 4  # Draw states, and add up expected counts too.
+BEST = 5  # Write the most probable states. The score is their log probability.
 
 _FAINT = 1e-200  # A likelihood below this is found in logs.
 _TIE = 1 + 1e-11  # Rounding must not decide between states that are equally probable: the first of them wins.
@@ -100,7 +105,8 @@ class Runner:
         span = len(layout.family_of) + int(np.diff(layout.table_start).max())
         padded = np.ones((sets, span))
         padded[:, :cells] = tables
-        self._layout, self._counting = layout, Request.blank(layout)
+        self._layout = layout
+        self._counting = Request.blank(layout)
         self._sums = _Sums(
             tables=padded.ravel(),
             logs=np.empty(sets * span),
@@ -113,7 +119,7 @@ class Runner:
         )
         self._plan = new_plan(layout, _FIRST_ROOM)
         self._lanes = _Lanes(
-            work=_aligned_slots(_FIRST_ROOM),
+            work=_allocate_slots(_FIRST_ROOM),
             bases=np.zeros(len(layout.states) * LANES, dtype=np.int64),
             weights=np.zeros(LANES),
             log_likelihood=np.zeros(LANES),
@@ -135,7 +141,8 @@ class Runner:
         self, block: Block, request: Request | None = None, case_of: Ints = _NO_CASES, scores: Floats = _NO_SCORES
     ) -> None:
         """Count a block or, with a request, add each fragment's score to that of its case."""
-        position, request = (0, 0, 0, 0, 0), request or self._counting
+        position = (0, 0, 0, 0, 0)
+        request = request or self._counting
         while True:
             position = _run(
                 self._layout, block, position, self._plan, self._lanes, self._sums, request, case_of, scores
@@ -147,12 +154,13 @@ class Runner:
             if indexes > len(self._plan.indexes):
                 self._plan = new_plan(self._layout, indexes + indexes // 4)
             if (slots + 1) * LANES > len(self._lanes.work):
-                self._lanes = self._lanes._replace(work=_aligned_slots(slots + slots // 4))
+                self._lanes = self._lanes._replace(work=_allocate_slots(slots + slots // 4))
 
 
-def _aligned_slots(slots: int) -> Floats:
+def _allocate_slots(slots: int) -> Floats:
     room = np.empty((slots + 2) * LANES)
-    return room[-room.ctypes.data % (8 * LANES) // 8 :]
+    bytes_to_skip = -room.ctypes.data % (8 * LANES)
+    return room[bytes_to_skip // 8 :]
 
 
 @kernel
@@ -179,7 +187,9 @@ def _run(
                 break
             if request.mode == MARGINALS:
                 _mark_needed(plan, listed[:variables], request)
-        root, cells, size = plan.message[variables - 1], listed[variables + families :], block.sizes[shape]
+        root = plan.message[variables - 1]
+        cells = listed[variables + families :]
+        size = block.sizes[shape]
         while fragment < size:
             if slots_left < 0:
                 return shape, first, word, fragment, table_set
@@ -191,12 +201,14 @@ def _run(
             _score(lanes, sums, case_of[first:], scores)
             if request.mode in (COUNT, MARGINALS, COUNT_AND_DRAW):
                 store(lanes.work, root, load(lanes.weights, 0))
-                _backward(plan, lanes, sums.counts, variables, request.mode != MARGINALS)
+                _sweep_backward(plan, lanes, sums.counts, variables, request.mode != MARGINALS)
             if request.mode >= DRAW:
                 _choose_states(plan, lanes, listed[:variables], request)
             if request.mode == MARGINALS:
                 _write_marginals(plan, lanes, listed[:variables], request)
-        shape, first, word = shape + 1, first + size, word + HEADER_WORDS + variables + families * (size + 1)
+        shape = shape + 1
+        first = first + size
+        word = word + HEADER_WORDS + variables + families * (size + 1)
         fragment = table_set = 0
     return shape, first, word, fragment, table_set
 
@@ -215,7 +227,9 @@ def _fill_lanes(
     """Give each lane a job, from (fragment, table_set) on, and return the next. Idle lanes copy the first."""
     for lane in range(LANES):
         if fragment < len(weights):
-            lanes.weights[lane], lanes.case[lane], lanes.table_set[lane] = weights[fragment], fragment, table_set
+            lanes.weights[lane] = weights[fragment]
+            lanes.case[lane] = fragment
+            lanes.table_set[lane] = table_set
             for family in range(families):
                 lanes.bases[at(family * LANES + lane)] = table_set * sums.span + cells[at(fragment * families + family)]
             table_set += 1
@@ -235,7 +249,7 @@ def _find_likelihoods(plan: Plan, root: int, lanes: _Lanes, sums: _Sums, maximis
     """Sweep forward, in logs if need be, and fill in `lanes.log_likelihood` from the last message, at `root`."""
     last = lanes.work[root * LANES :]
     if not lanes.were_faint[0]:
-        _forward(plan, lanes, sums.tables, maximises, False)
+        _sweep_forward(plan, lanes, sums.tables, maximises, False)
         if min(last[0], last[1], last[2], last[3]) >= _FAINT:
             for lane in range(LANES):
                 lanes.log_likelihood[lane] = np.log(last[lane]) if lanes.weights[lane] else 0.0
@@ -244,13 +258,13 @@ def _find_likelihoods(plan: Plan, root: int, lanes: _Lanes, sums: _Sums, maximis
         for cell in range(len(sums.tables)):
             sums.logs[cell] = np.log(sums.tables[cell])
         sums.has_logs[0] = True
-    _forward(plan, lanes, sums.logs, maximises, True)
+    _sweep_forward(plan, lanes, sums.logs, maximises, True)
     store(lanes.log_likelihood, 0, load(last, 0))
     lanes.were_faint[0] = min(last[0], last[1], last[2], last[3]) < np.log(_FAINT)
 
 
 @part
-def _forward(plan: Plan, lanes: _Lanes, tables: Floats, maximises: bool, in_logs: bool) -> None:
+def _sweep_forward(plan: Plan, lanes: _Lanes, tables: Floats, maximises: bool, in_logs: bool) -> None:
     work = lanes.work
     store(work, 0, splat(0.0 if in_logs else 1.0))
     for operation in plan.operations[: plan.used[0]]:
@@ -261,24 +275,24 @@ def _forward(plan: Plan, lanes: _Lanes, tables: Floats, maximises: bool, in_logs
             bases = load_bases(lanes.bases, source)
             for i in range(size):
                 factor = gather(tables, bases, plan.indexes[at(detail + i)])
-                store(work, target + i, _times(load(work, held + i * step), factor, in_logs))
+                store(work, target + i, _multiply(load(work, held + i * step), factor, in_logs))
         elif operation[KIND] == MULTIPLY:
             for i in range(size):
                 factor = load(work, source + plan.indexes[at(detail + i)])
-                store(work, target + i, _times(load(work, held + i * step), factor, in_logs))
+                store(work, target + i, _multiply(load(work, held + i * step), factor, in_logs))
         elif in_logs:
             for i in range(size):
                 _sum_in_logs(work, target + i, source + i * detail, detail, maximises)
         elif maximises:
             for i in range(size):
-                store(work, target + i, _largest(work, source + i * detail, detail))
+                store(work, target + i, _max_slots(work, source + i * detail, detail))
         else:
             for i in range(size):
-                store(work, target + i, _total(work, source + i * detail, detail))
+                store(work, target + i, _sum_slots(work, source + i * detail, detail))
 
 
 @part
-def _times(left: Floats, right: Floats, in_logs: bool) -> Floats:
+def _multiply(left: Floats, right: Floats, in_logs: bool) -> Floats:
     return left + right if in_logs else left * right
 
 
@@ -288,9 +302,10 @@ def _sum_in_logs(work: Floats, target: int, first: int, count: int, maximises: b
 
     Those are all that the backward sweep and the choice of states need, so neither knows of logs.
     """
-    store(work, target, larger(_largest(work, first, count), splat(-1e300)))  # Finite, so that zeros stay zeros.
+    store(work, target, larger(_max_slots(work, first, count), splat(-1e300)))  # Finite, so that zeros stay zeros.
     for lane in range(LANES):
-        largest, total = work[at(target * LANES + lane)], 0.0
+        largest = work[at(target * LANES + lane)]
+        total = 0.0
         for place in range(first * LANES + lane, (first + count) * LANES, LANES):
             work[at(place)] = np.exp(work[at(place)] - largest)
             total += work[at(place)]
@@ -298,7 +313,7 @@ def _sum_in_logs(work: Floats, target: int, first: int, count: int, maximises: b
 
 
 @part
-def _total(work: Floats, first: int, count: int) -> Floats:
+def _sum_slots(work: Floats, first: int, count: int) -> Floats:
     total = load(work, first)
     for slot in range(first + 1, first + count):
         total = total + load(work, slot)
@@ -306,17 +321,18 @@ def _total(work: Floats, first: int, count: int) -> Floats:
 
 
 @part
-def _largest(work: Floats, first: int, count: int) -> Floats:
-    found = load(work, first)
+def _max_slots(work: Floats, first: int, count: int) -> Floats:
+    largest = load(work, first)
     for slot in range(first + 1, first + count):
-        found = larger(found, load(work, slot))
-    return found  # type: ignore[no-any-return]
+        largest = larger(largest, load(work, slot))
+    return largest  # type: ignore[no-any-return]
 
 
 @part
 def _score(lanes: _Lanes, sums: _Sums, case_of: Ints, scores: Floats) -> None:
     for lane in range(LANES):
-        weight, table_set = lanes.weights[lane], at(lanes.table_set[lane])
+        weight = lanes.weights[lane]
+        table_set = at(lanes.table_set[lane])
         if weight == 0:
             continue
         log_likelihood = lanes.log_likelihood[lane]
@@ -327,16 +343,18 @@ def _score(lanes: _Lanes, sums: _Sums, case_of: Ints, scores: Floats) -> None:
         if log_likelihood == -np.inf:
             sums.impossible[table_set] += weight
             continue
-        # Compensated, so that the last small gains of a fit on millions of fragments are not lost in rounding.
-        before, term = sums.log_likelihood[table_set], weight * log_likelihood
+        # A compensated sum, so that the last small gains of a fit on millions of fragments are not lost in rounding.
+        before = sums.log_likelihood[table_set]
+        term = weight * log_likelihood
         sums.log_likelihood[table_set] = before + term
         sums.rounding[table_set] += term - (sums.log_likelihood[table_set] - before)
 
 
 @part
-def _backward(plan: Plan, lanes: _Lanes, counts: Floats, steps: int, is_counting: bool) -> None:
-    """Each factor feeds one operation only, so its posterior may overwrite it."""
-    work, step = lanes.work, steps
+def _sweep_backward(plan: Plan, lanes: _Lanes, counts: Floats, steps: int, is_counting: bool) -> None:
+    """Sweep backward. Each factor feeds one operation only, so its posterior may overwrite it."""
+    work = lanes.work
+    step = steps
     for number in range(plan.used[0] - 1, -1, -1):
         operation = plan.operations[at(number)]
         target, source, size, detail = operation[TARGET], operation[SOURCE], operation[SIZE], operation[DETAIL]
@@ -356,16 +374,18 @@ def _backward(plan: Plan, lanes: _Lanes, counts: Floats, steps: int, is_counting
         elif operation[KIND] == SUM:
             for i in range(size):
                 first = source + i * detail
-                ratio = load(work, target + i) / larger(_total(work, first, detail), splat(_TINY))
+                ratio = load(work, target + i) / larger(_sum_slots(work, first, detail), splat(_TINY))
                 for slot in range(first, first + detail):
                     store(work, slot, load(work, slot) * ratio)
 
 
 @part
 def _mark_needed(plan: Plan, variables: Words, request: Request) -> None:
-    """Only the steps from the last one down to those of the variables asked for have to be undone."""
+    """Mark the steps that the backward sweep needs: those between the last step and a variable that is asked for."""
     for step, variable in enumerate(variables):
-        plan.is_needed[step], sender = request.column_of[variable] >= 0, plan.first_sender[step]
+        is_wanted = request.column_of[variable] >= 0
+        sender = plan.first_sender[step]
+        plan.is_needed[step] = is_wanted
         while sender >= 0:
             plan.is_needed[step] |= plan.is_needed[sender]
             sender = plan.next_sender[sender]
@@ -373,30 +393,39 @@ def _mark_needed(plan: Plan, variables: Words, request: Request) -> None:
 
 @part
 def _is_needed(plan: Plan, step: int, operation: Ints) -> bool:
-    found, sender = operation[KIND] == SUM, plan.first_sender[step]
+    leads_to_target = operation[KIND] == SUM
+    sender = plan.first_sender[step]
     while operation[KIND] == MULTIPLY and sender >= 0:
-        found |= plan.is_needed[sender] and plan.message[sender] == operation[SOURCE]
+        leads_to_target |= plan.is_needed[sender] and plan.message[sender] == operation[SOURCE]
         sender = plan.next_sender[sender]
-    return found and plan.is_needed[step]  # type: ignore[no-any-return]
+    return leads_to_target and plan.is_needed[step]  # type: ignore[no-any-return]
 
 
 @part
 def _choose_states(plan: Plan, lanes: _Lanes, variables: Words, request: Request) -> None:
-    """A clique's other variables go later than its own. Given their states, its slots are in the right proportion."""
+    """Choose each variable's state, from the last step to the first.
+
+    A clique's other variables are eliminated after its own, so their states are already chosen. The clique's slots for
+    those states are in proportion to the variable's posterior.
+    """
     for lane in range(LANES):
         case = lanes.case[lane]
         for step in range(len(variables) - 1 if lanes.weights[lane] > 0 else -1, -1, -1):
-            first, stride = plan.clique[step], plan.states[step]
+            first = plan.clique[step]
+            stride = plan.states[step]
             for other in plan.scope[step, 1 : plan.width[step]]:
                 first += stride * request.states[variables[other], case]
                 stride *= plan.states[other]
-            own = lanes.work[first * LANES + lane : (first + plan.states[step]) * LANES : LANES]
-            chosen = _first_largest(own) if request.mode == BEST else drawn(own, request.chances[variables[step], case])
+            shares = lanes.work[first * LANES + lane : (first + plan.states[step]) * LANES : LANES]
+            if request.mode == BEST:
+                chosen = _find_first_largest(shares)
+            else:
+                chosen = draw_state(shares, request.chances[variables[step], case])
             request.states[variables[step], case] = chosen
 
 
 @part
-def _first_largest(shares: Floats) -> int:
+def _find_first_largest(shares: Floats) -> int:
     chosen = 0
     for state in range(len(shares)):
         if shares[state] > shares[chosen] * _TIE:
@@ -406,7 +435,7 @@ def _first_largest(shares: Floats) -> int:
 
 @part
 def _write_marginals(plan: Plan, lanes: _Lanes, variables: Words, request: Request) -> None:
-    """A variable changes fastest in the clique of its own step."""
+    """Sum each wanted variable's posterior out of the clique of its own step, in which it changes fastest."""
     for step, variable in enumerate(variables):
         for state in range(plan.states[step] if request.column_of[variable] >= 0 else 0):
             total = splat(0.0)

@@ -13,7 +13,7 @@ def cumulative_rows(layout: Layout, tables: Floats) -> Floats:
         table.reshape(-1, states).cumsum(axis=1)
         for table, states in zip(np.split(tables, layout.table_start[1:-1]), layout.states, strict=True)
     ]
-    return np.concatenate([(each / each[:, -1:]).ravel() for each in sums])
+    return np.concatenate([(running / running[:, -1:]).ravel() for running in sums])
 
 
 def draw(layout: Layout, cumulative: Floats, cases: int, missing_rate: float, random: np.random.Generator) -> Codes:
@@ -34,11 +34,13 @@ def _draw_variable(
 ) -> None:
     rows[:] = layout.table_start[variable]
     for place in range(layout.member_start[variable], layout.member_start[variable + 1] - 1):
-        parent, stride = codes[layout.member[place]], layout.stride[place]
+        parent = codes[layout.member[place]]
+        stride = layout.stride[place]
         for case in range(len(rows)):
             rows[case] += parent[case] * stride
     for case in range(len(rows)):
-        state, span = 0, layout.states[variable]
+        state = 0
+        span = layout.states[variable]
         while span > 1:  # A binary search without a branch on the chance.
             half = span >> 1
             state += half * (cumulative[at(rows[case] + state + half - 1)] <= chances[case])
@@ -52,20 +54,20 @@ def draw_in_turn(
 ) -> None:
     """Draw a fragment's variables, parents first, each given the families in which it is the last to be drawn.
 
-    `cell_of` has the cell of each of its families, and -1 for the rest; `waiting`, how many of its variables each
-    holds. `chances` are negative for other variables, and all states start as zeros.
+    `cell_of` has the cell of each of its families, and -1 for other families. `waiting` has the number of its
+    variables in each family. `chances` are negative for other variables, and all states start as zeros.
     """
     for variable in layout.parents_first:
         if chances[variable, 0] < 0:
             continue
         families = layout.link[layout.link_start[variable] : layout.link_start[variable + 1]]
-        own = shares[: layout.states[variable]]
+        state_shares = shares[: layout.states[variable]]
         for chain in range(states.shape[1]):
-            fill(own, 1.0)
+            fill(state_shares, 1.0)
             for family in families:
                 if cell_of[family] >= 0 and waiting[family] == 1:
-                    _weigh(layout, tables[cell_of[family] :], family, variable, states[:, chain], own)
-            states[variable, chain] = drawn(own, chances[variable, chain])
+                    _weigh(layout, tables[cell_of[family] :], family, variable, states[:, chain], state_shares)
+            states[variable, chain] = draw_state(state_shares, chances[variable, chain])
         for family in families:
             waiting[family] -= 1
 
@@ -85,8 +87,10 @@ def _weigh(layout: Layout, cells: Floats, family: int, variable: int, states: Co
 
 
 @part
-def drawn(shares: Floats, chance: float) -> int:
-    left, chosen = 0.0, 0
+def draw_state(shares: Floats, chance: float) -> int:
+    """Choose a state in proportion to `shares`, given a uniform random number."""
+    left = 0.0
+    chosen = 0
     for share in shares:
         left += share * chance
     for state in range(len(shares)):

@@ -4,7 +4,7 @@ Cases are taken a chunk at a time. What can be worked out for a whole column of 
 vectorise; only the walk that gathers a fragment goes case by case.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +23,8 @@ _LEFT_OUT = -1
 
 
 class _Scratch(NamedTuple):
-    kept: NDArray[np.bool_]  # [variable]
-    seeds: NDArray[np.bool_]  # [variable]
+    kept: NDArray[np.bool_]  # [variable]: whether it stays in fragments even where it is barren
+    seeds: NDArray[np.bool_]  # [variable]: only fragments that hold one of these are yielded
     barren: NDArray[np.uint8]  # [variable, case]: missing, with no observed descendant
     open: NDArray[np.uint8]  # [variable, case]: missing and not barren; cleared once a fragment has taken it
     cell: NDArray[np.int32]  # [family, case]: the cell for its record, or _LEFT_OUT
@@ -39,38 +39,24 @@ class _Scratch(NamedTuple):
     serial: Ints  # [1]: how many fragments have been walked
 
 
-class Splitter:
-    """Adds fully observed families to `counts`, and yields the rest as records.
+class _BaseSplitter:
+    """The scratch space and the loop that counting and scoring share."""
 
-    Given tables, it adds the logs of those families' cells to each case's score instead. Between calls, a caller may
-    choose the variables that are `kept` though barren, and the `seeds`: only fragments that hold one are yielded.
-    """
-
-    def __init__(
-        self,
-        layout: Layout,
-        keeps_barren: bool,
-        tables: Floats | None = None,
-        cases: int = 1 << 20,
-        room: int = 1 << 15,
-    ) -> None:
+    def __init__(self, layout: Layout, keeps_barren: bool, cases: int, room: int) -> None:
         """`cases` is the most that a call usually has. Records are yielded when they pass `room` units."""
         variables = len(layout.states)
         # An odd multiple of 32: a power of two would make the columns evict each other from the cache.
-        chunk = min(cases, 32 * (int(np.clip(_CHUNK_CELLS // (32 * variables), 4, 32)) | 1))
-        self._layout, self._room = layout, room
-        self.kept, self.seeds = np.full(variables, keeps_barren), np.ones(variables, dtype=bool)
-        self._counts = np.zeros(cell_count(layout) + variables)  # Unit cells take what is not a count.
-        if tables is not None:
-            with np.errstate(divide="ignore"):
-                self.counts[:] = np.log(tables)
+        multiple = int(np.clip(_CHUNK_CELLS // (32 * variables), 4, 32)) | 1
+        chunk = min(cases, 32 * multiple)
+        self._layout = layout
+        self._room = room
         # A case has at most one fragment a variable, and each link puts at most one cell in one of them.
         chunk_units = chunk * (3 * variables + len(layout.link))
         self._stream = records_in(np.empty(room + chunk_units, dtype=np.uint64), layout)
         self._case_of = np.empty((room + chunk_units) // 2, dtype=np.int64)
         self._scratch = _Scratch(
-            kept=self.kept,
-            seeds=self.seeds,
+            kept=np.full(variables, keeps_barren),
+            seeds=np.ones(variables, dtype=bool),
             barren=np.zeros((variables, chunk), dtype=np.uint8),
             open=np.zeros((variables, chunk), dtype=np.uint8),
             cell=np.zeros((variables, chunk), dtype=np.int32),
@@ -85,29 +71,59 @@ class Splitter:
             serial=np.zeros(1, dtype=np.int64),
         )
 
+    def _yield_records(
+        self, codes: Codes, weights: Floats, by_cell: Floats, scores: Floats
+    ) -> Iterator[tuple[Records, Ints]]:
+        stream = self._stream
+        done = 0
+        while done < len(weights):
+            interrupts.check()
+            done, units, records = _split(
+                self._layout, codes, weights, done, self._scratch, by_cell, scores, stream, self._room, self._case_of
+            )
+            if units:
+                yield Records(stream.units[:units], stream.weights, stream.words), self._case_of[:records]
+
+
+class Splitter(_BaseSplitter):
+    """Adds fully observed families to `counts`, and yields the rest as records."""
+
+    def __init__(self, layout: Layout, keeps_barren: bool) -> None:
+        super().__init__(layout, keeps_barren, cases=1 << 20, room=1 << 15)
+        self._counts = np.zeros(len(layout.family_of))  # Unit cells take what is not a count.
+
     @property
     def counts(self) -> Floats:
         return self._counts[: cell_count(self._layout)]
 
-    def split(self, codes: Codes, weights: Floats, scores: Floats = _NO_SCORES) -> Iterator[tuple[Records, Ints]]:
+    def split(self, codes: Codes, weights: Floats) -> Iterator[tuple[Records, Ints]]:
         """Yield records with the case that each came from. They are overwritten by the next ones."""
-        stream, done = self._stream, 0
-        while done < len(weights):
-            interrupts.check()
-            done, units, records = _split(
-                self._layout,
-                codes,
-                weights,
-                done,
-                self._scratch,
-                self._counts,
-                scores,
-                stream,
-                self._room,
-                self._case_of,
-            )
-            if units:
-                yield Records(stream.units[:units], stream.weights, stream.words), self._case_of[:records]
+        return self._yield_records(codes, weights, self._counts, _NO_SCORES)
+
+
+class ScoringSplitter(_BaseSplitter):
+    """Adds the log probabilities of fully observed families to each case's score, and yields the rest as records."""
+
+    def __init__(self, layout: Layout, tables: Floats, cases: int, room: int) -> None:
+        super().__init__(layout, False, cases, room)
+        self._log_tables = np.zeros(len(layout.family_of))  # Unit cells are worth 1, so they add nothing.
+        with np.errstate(divide="ignore"):
+            self._log_tables[: cell_count(layout)] = np.log(tables)
+        self._one_weight = np.ones(1)
+
+    def focus(self, targets: Sequence[int], seeds: NDArray[np.bool_] | bool) -> None:
+        """From now on, keep the targets even where they are barren, and yield only fragments with a target or seed."""
+        is_kept = self._scratch.kept
+        is_seed = self._scratch.seeds
+        is_kept.fill(False)
+        is_seed[:] = seeds
+        for target in targets:
+            is_kept[target] = is_seed[target] = True
+
+    def split(self, codes: Codes, scores: Floats) -> Iterator[tuple[Records, Ints]]:
+        """Yield records with the case that each came from. They are overwritten by the next ones."""
+        weights = self._one_weight if len(scores) == 1 else np.ones(len(scores))
+        return self._yield_records(codes, weights, self._log_tables, scores)
 
 
 @kernel
@@ -117,20 +133,24 @@ def _split(
     weights: Floats,
     first: int,
     scratch: _Scratch,
-    counts: Floats,
+    by_cell: Floats,
     scores: Floats,
     stream: Records,
     room: int,
     case_of: Ints,
 ) -> tuple[int, int, int]:
-    """Split cases from `first` on until the stream is full. Return the next case, the units and the records."""
+    """Split cases from `first` on until the stream is full. Return the next case, the units and the records.
+
+    Without `scores`, fully observed families are counted in `by_cell`. With them, `by_cell` holds the logs of the
+    tables, and those of the fully observed families are added to each case's score.
+    """
     units = records = 0
     while first < len(weights) and units < room:
         chunk = weights[first : first + len(scratch.barren_count)]
         _mark_missing(layout, codes, first, len(chunk), scratch)
         for family in range(len(layout.states)):
             _locate(layout, codes, first, len(chunk), family, scratch)
-            _count(layout, family, chunk, scratch, counts, scores[first:])
+            _count_or_score(layout, family, chunk, scratch, by_cell, scores[first:])
         # Variable by variable, since fragments that start alike make the walk's branches predictable.
         for seed in range(len(layout.states)):
             for place in range(_list_open(seed, len(chunk), scratch)):
@@ -149,8 +169,11 @@ def _mark_missing(layout: Layout, codes: Codes, first: int, size: int, scratch: 
     fill(barren_count, 0)
     for place in range(len(layout.states) - 1, -1, -1):
         variable = layout.parents_first[place]
-        column, barren, is_open = codes[variable, first:], scratch.barren[variable], scratch.open[variable]
-        has_missing, may_be_barren = False, not scratch.kept[variable]
+        column = codes[variable, first:]
+        barren = scratch.barren[variable]
+        is_open = scratch.open[variable]
+        has_missing = False
+        may_be_barren = not scratch.kept[variable]
         for case in range(size):
             is_open[case] = column[case] < 0
             barren[case] = (column[case] < 0) & may_be_barren
@@ -169,12 +192,15 @@ def _mark_missing(layout: Layout, codes: Codes, first: int, size: int, scratch: 
 @part
 def _locate(layout: Layout, codes: Codes, first: int, size: int, family: int, scratch: _Scratch) -> None:
     """Find each case's cell in one family, and how many of the family's members are open."""
-    cell, gaps = scratch.cell[family], scratch.gaps[family]
+    cell = scratch.cell[family]
+    gaps = scratch.gaps[family]
     fill(cell, layout.table_start[family])
     fill(gaps, 0)
     for place in range(layout.member_start[family], layout.member_start[family + 1]):
-        member, stride = layout.member[place], np.int32(layout.stride[place])
-        column, is_open = codes[member, first:], scratch.open[member]
+        member = layout.member[place]
+        stride = np.int32(layout.stride[place])
+        column = codes[member, first:]
+        is_open = scratch.open[member]
         for case in range(size):
             cell[case] += max(column[case], np.int16(0)) * stride
         for case in range(size * scratch.has_missing[member]):
@@ -189,31 +215,40 @@ def _stand_in_for_barren(layout: Layout, size: int, family: int, scratch: _Scrat
 
     Fragments that differ only in such children then share a shape. A mostly barren case is cheaper without them.
     """
-    cell, gaps, barren = scratch.cell[family], scratch.gaps[family], scratch.barren[family]
-    unit_cell, mostly = np.int32(layout.table_start[-1] + family), np.int32(len(layout.states) * 3 // 4)
+    cell = scratch.cell[family]
+    gaps = scratch.gaps[family]
+    barren = scratch.barren[family]
+    unit_cell = np.int32(layout.table_start[-1] + family)
+    mostly = np.int32(len(layout.states) * 3 // 4)
     for case in range(size):
-        is_kept, own = (gaps[case] <= 1) & (scratch.barren_count[case] <= mostly), cell[case]
+        is_kept = (gaps[case] <= 1) & (scratch.barren_count[case] <= mostly)
+        usual_cell = cell[case]
         stand_in = unit_cell if is_kept else np.int32(_LEFT_OUT)
-        cell[case] = stand_in if barren[case] else own
+        cell[case] = stand_in if barren[case] else usual_cell
     for case in range(size):
         gaps[case] = (gaps[case] & (barren[case] - 1)) | barren[case]  # 1 if barren: neither a count nor a tie.
 
 
 @part
-def _count(layout: Layout, family: int, weights: Floats, scratch: _Scratch, counts: Floats, scores: Floats) -> None:
-    """Count a family where it is fully observed, once its tile is full or the families end."""
-    cell, gaps, counted = scratch.cell[family], scratch.gaps[family], scratch.counted
-    unit_cell, row = np.int32(layout.table_start[-1] + family), family % _TILE
+def _count_or_score(
+    layout: Layout, family: int, weights: Floats, scratch: _Scratch, by_cell: Floats, scores: Floats
+) -> None:
+    """Score or count a family where it is fully observed. Counts wait until the tile is full or the families end."""
+    cell = scratch.cell[family]
+    gaps = scratch.gaps[family]
+    counted = scratch.counted
+    unit_cell = np.int32(layout.table_start[-1] + family)
+    row = family % _TILE
     for case in range(len(weights)):
-        own = cell[case]
-        counted[row, case] = unit_cell if gaps[case] else own
+        observed_cell = cell[case]
+        counted[row, case] = unit_cell if gaps[case] else observed_cell
     if len(scores):
         for case in range(len(weights)):
-            scores[case] += counts[counted[row, case]]
+            scores[case] += by_cell[counted[row, case]]
     elif row == _TILE - 1:
-        _add_tile(counted, _TILE, weights, counts)
+        _add_tile(counted, _TILE, weights, by_cell)
     elif family == len(layout.states) - 1:
-        _add_tile(counted, row + 1, weights, counts)
+        _add_tile(counted, row + 1, weights, by_cell)
 
 
 @part
@@ -227,7 +262,8 @@ def _add_tile(counted: NDArray[np.uint32], rows: int, weights: Floats, counts: F
 @part
 def _list_open(variable: int, size: int, scratch: _Scratch) -> int:
     """Put the cases in which a variable is still open in `seeded`, and return how many they are."""
-    listed, is_open = 0, scratch.open[variable]
+    listed = 0
+    is_open = scratch.open[variable]
     for case in range(size * scratch.has_missing[variable] * scratch.seeds[variable]):
         scratch.seeded[at(listed)] = case
         listed += is_open[case]
@@ -249,7 +285,8 @@ def _walk(layout: Layout, case: int, seed: int, scratch: _Scratch) -> tuple[int,
         visited += 1
         for link in range(layout.link_start[at(variable)], layout.link_start[at(variable + 1)]):
             family = layout.link[at(link)]
-            cell, fresh = scratch.cell[at(family), at(case)], scratch.taken_by[at(family)] != serial
+            cell = scratch.cell[at(family), at(case)]
+            fresh = scratch.taken_by[at(family)] != serial
             scratch.taken_by[at(family)] = serial
             scratch.cells[at(families)] = cell
             families += fresh & (cell != _LEFT_OUT)
@@ -265,7 +302,8 @@ def _walk(layout: Layout, case: int, seed: int, scratch: _Scratch) -> tuple[int,
 @part
 def _write(stream: Records, start: int, weight: float, variables: int, families: int, scratch: _Scratch) -> int:
     """Write the fragment just walked as a record, and return its units."""
-    word, units = first_word(stream, start), units_for(stream, variables, families)
+    word = first_word(stream, start)
+    units = units_for(stream, variables, families)
     stream.weights[at(start)] = weight
     stream.units[at(start + units - 1)] = 0
     stream.words[at(word)], stream.words[at(word + 1)] = variables, families

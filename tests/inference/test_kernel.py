@@ -1,12 +1,14 @@
 """The kernels against enumeration of the joint."""
 
+from collections import Counter, defaultdict
+
 import numpy as np
 import pytest
 
 from bnspark.inference.layout import make_layout
 from bnspark.inference.merge import Merger, by_bucket
 from bnspark.inference.pack import Block, Packer
-from bnspark.inference.records import record_starts, records_in
+from bnspark.inference.records import record_at, record_starts, records_in
 from bnspark.inference.run import Runner
 from bnspark.inference.split import Splitter
 from bnspark.network import Network, Variable
@@ -78,17 +80,39 @@ def test_row_order_and_a_full_table_change_nothing(seed):
     np.testing.assert_allclose(others[1], log_likelihood, rtol=1e-9, atol=1e-9)
 
 
-def test_merging_leaves_each_distinct_fragment_once_in_one_bucket():
+def merged_by_bucket(layout, partitions):
+    """Merge each partition by itself, then each bucket. Yield the bucket, key and weight of every record left."""
+    mergers = defaultdict(lambda: Merger(layout, 1 << 20))
+    for codes in partitions:
+        merger = Merger(layout)
+        for records, _ in Splitter(layout, False).split(np.ascontiguousarray(codes), np.ones(codes.shape[1])):
+            assert not list(merger.add(records))
+        (distinct,) = merger.flush()
+        for bucket, units in by_bucket(distinct):
+            assert not list(mergers[bucket].add(records_in(units, layout)))
+    for bucket, merger in mergers.items():
+        (records,) = merger.flush()
+        for start in record_starts(records):
+            yield bucket, record_at(records, start)[1:].tobytes(), records.weights[start]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "most_copies", "buckets"),
+    [((15_000, 12_000, 3_000), 1, 256), ((200, 200, 200), 1, 1), ((20_000, 5_000, 200, 200), 2, 256)],
+    ids=["crowded in all", "crowded in none", "crowded in some"],
+)
+def test_equal_fragments_from_different_partitions_are_merged(sizes, most_copies, buckets):
     children = [Variable(f"C{n}", tuple("abcd"), ("H",)) for n in range(7)]
     layout = make_layout(Network((Variable("H", ("0", "1")), *children)))
-    codes = np.random.default_rng(0).integers(0, 4, (8, 30_000), dtype=np.int16)
+    codes = np.random.default_rng(0).integers(0, 4, (8, sum(sizes)), dtype=np.int16)
     codes[0] = -1
-    merger = Merger(layout)
-    for records, _ in Splitter(layout, False).split(codes, np.ones(30_000)):
-        assert not list(merger.add(records))
-    pieces = [records_in(units, layout) for records in merger.flush() for _, units in by_bucket(records)]
-    weights = np.concatenate([piece.weights[record_starts(piece)] for piece in pieces])
-    assert sorted(weights) == sorted(np.unique(codes, axis=1, return_counts=True)[1])
+    left = list(merged_by_bucket(layout, np.split(codes, np.cumsum(sizes)[:-1], axis=1)))
+    weights = Counter()
+    for _, key, weight in left:
+        weights[key] += weight
+    assert sorted(weights.values()) == sorted(np.unique(codes, axis=1, return_counts=True)[1])
+    assert max(Counter(key for _, key, _ in left).values()) <= most_copies
+    assert len({bucket for bucket, _, _ in left}) == buckets
 
 
 def test_a_hidden_chain_of_5000_variables_does_not_underflow():
