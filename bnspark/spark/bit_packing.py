@@ -36,49 +36,57 @@ class Packing:
         self._fields: list[_Field] = []
         sent: list[str | list[tuple[str, int]]] = []  # A column as it is, or terms with their numbers of comparisons.
         terms: list[tuple[str, int]] = []
-        word, shift = -1, _WORD_BITS
+        word = -1
+        shift = _WORD_BITS  # As if a word were full, so that the first packed column starts one.
         for place, datatype in enumerate(types):
-            literals = _literals(datatype, expected[place]) if place < len(expected) else {}
+            literals = _make_literals(datatype, expected[place]) if place < len(expected) else {}
             if not 0 < len(literals) <= _MOST_VALUES or len(types) > _MOST_COLUMNS:
                 self._fields.append(_Field(len(sent)))
                 sent.append(f"c{place}")
                 continue
             bits = (len(literals) + 1).bit_length()
             if shift + bits > _WORD_BITS:
-                word, shift, terms = len(sent), 0, []
+                word = len(sent)
+                shift = 0
+                terms = []
                 sent.append(terms)
             cases = (f"WHEN c{place} = {literal} THEN {code << shift}L" for code, literal in enumerate(literals, 1))
             other = (len(literals) + 1) << shift
             terms.append((f"CASE WHEN c{place} IS NULL THEN 0L {' '.join(cases)} ELSE {other}L END", len(literals)))
             self._fields.append(_Field(word, pa.array([None, *literals.values()]), shift))
             shift += bits
-        self.expressions = [
-            f"{each if isinstance(each, str) else _joined(each)} AS s{n}" for n, each in enumerate(sent)
-        ]
+        expressions = [column if isinstance(column, str) else _join_terms(column) for column in sent]
+        self.expressions = [f"{expression} AS s{place}" for place, expression in enumerate(expressions)]
 
     def unpack(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in coalesced(batches, _ROWS if len(self._fields) <= _MOST_COLUMNS else 0):
-            yield positional([_column(batch.column(field.column), field) for field in self._fields], batch.num_rows)
+            yield positional(
+                [_unpack_column(batch.column(field.column), field) for field in self._fields], batch.num_rows
+            )
 
 
-def _joined(terms: list[tuple[str, int]]) -> str:
-    """Spark gives a subexpression that occurs twice a method of its own, which keeps all methods small."""
+def _join_terms(terms: list[tuple[str, int]]) -> str:
+    """Join terms by bitwise or, in groups that are each written twice, as `x & x`.
+
+    Spark compiles a subexpression that occurs twice as a method of its own, which keeps all methods small.
+    """
     size = max(1, _METHOD_VALUES // max(comparisons for _, comparisons in terms))
     groups = (" | ".join(term for term, _ in terms[first : first + size]) for first in range(0, len(terms), size))
     return " | ".join(f"(({group}) & ({group}))" for group in groups)
 
 
-def _column(sent: pa.Array, field: _Field) -> pa.Array:
+def _unpack_column(sent: pa.Array, field: _Field) -> pa.Array:
     if field.values is None:
         return sent
-    codes = (sent.to_numpy() >> field.shift).astype(np.int32) & np.int32((1 << len(field.values).bit_length()) - 1)
+    mask = np.int32((1 << len(field.values).bit_length()) - 1)
+    codes = (sent.to_numpy() >> field.shift).astype(np.int32) & mask
     if codes.max() == len(field.values):
         raise UnexpectedValueError("a packed column held a value that was not expected")
     return pa.DictionaryArray.from_arrays(codes, field.values, safe=False)
 
 
-def _literals(datatype: DataType, texts: Sequence[str]) -> dict[str, object]:
-    """The values of this type that the texts stand for, by their SQL."""
+def _make_literals(datatype: DataType, texts: Sequence[str]) -> dict[str, object]:
+    """Map SQL literals to the values of this type that the texts stand for."""
     if datatype == StringType():
         return {f"CAST(X'{text.encode().hex()}' AS STRING)": text for text in texts}
     if isinstance(datatype, IntegralType):

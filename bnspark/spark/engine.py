@@ -14,14 +14,14 @@ from bnspark.errors import InputError, UnexpectedValueError
 from bnspark.local.engine import Workers
 from bnspark.records import EnginePath
 from bnspark.sources.source import Source
-from bnspark.spark.failures import is_reading_failure, translated
+from bnspark.spark.failures import is_raised_by_sql, is_reading_failure, translating_failures
 from bnspark.spark.frames import FrameSource
 from bnspark.spark.kept import Cluster, OnExecutors
 from bnspark.spark.paths import PathSource
 from bnspark.spark.persistence import Compute, Computed, InCache, InScratch
 from bnspark.spark.session import cores, is_local, session
 from bnspark.spark.sources import open_source
-from bnspark.spark.tasks import described, numbered, summed
+from bnspark.spark.tasks import describing_jobs, numbered, sum_entries
 from bnspark.store.conditions import OVERLAP
 from bnspark.store.scratch import Scratch
 
@@ -47,14 +47,14 @@ class SparkEngine:
         self._cluster = Cluster(spark, persistence, Workers(), iterate, self.path)
 
     def scan(self, job: Job, selection: Selection, task: Task[pa.RecordBatch], expected: Expected = ()) -> Sums:
-        with described(self._cluster.spark, job.title):
+        with describing_jobs(self._cluster.spark, job.title):
             work = partial(self._scan, selection, task, expected)
             return self._cluster.persistence.run(job.key, work, keeps_payloads=False).sums
 
     def scan_and_keep(
         self, job: Job, selection: Selection, task: Task[pa.RecordBatch], expected: Expected = ()
     ) -> tuple[Sums, Kept]:
-        with described(self._cluster.spark, job.title):
+        with describing_jobs(self._cluster.spark, job.title):
             work = partial(self._scan, selection, task, expected)
             computed = self._cluster.persistence.run(job.key, work, keeps_payloads=True)
         return computed.sums, OnExecutors(self._cluster, computed)
@@ -85,7 +85,7 @@ def open_spark_engine(
     cases: DataFrame | str | None, source: Source, scan: str, iterate: str, scratch: Scratch | None
 ) -> Iterator[SparkEngine]:
     with ExitStack() as stack:
-        stack.enter_context(translated(source.read_options))
+        stack.enter_context(translating_failures(source.read_options))
         stack.enter_context(_explaining_overlap())
         spark = stack.enter_context(session()) if cases is None or isinstance(cases, str) else cases.sparkSession
         opened = open_source(spark, cases, source)
@@ -97,7 +97,7 @@ def _explaining_overlap() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Classic Spark and Connect raise unrelated classes.
-        if OVERLAP not in str(error):
+        if not is_raised_by_sql(error, OVERLAP):
             raise
         raise InputError(
             "some rows meet both this --where and an earlier one, under which they may have been taken in.\n"
@@ -106,5 +106,5 @@ def _explaining_overlap() -> Iterator[None]:
 
 
 def run_numbered(title: str, task: Task[int], count: int) -> Sums:
-    with translated({}), session() as spark, described(spark, title):
-        return summed(numbered(spark, count, task), cores(spark))
+    with translating_failures({}), session() as spark, describing_jobs(spark, title):
+        return sum_entries(numbered(spark, count, task), cores(spark))

@@ -18,7 +18,7 @@ from bnspark.engine import Expected, Header, Inventory, Selection, Task
 from bnspark.errors import InputError
 from bnspark.sources.listing import recorded_name
 from bnspark.spark.bit_packing import Packing
-from bnspark.spark.tasks import mapped
+from bnspark.spark.tasks import map_partitions
 
 # Newer versions of Spark need a time zone for a timestamp, and older ones take none.
 _ZONE: dict[str, Any] = {"timezone": "UTC"} if "timezone" in signature(to_arrow_type).parameters else {}
@@ -30,7 +30,8 @@ class FrameSource:
     def __init__(self, frame: DataFrame, name: str, inventory: Inventory | None) -> None:
         if frame.isStreaming:
             raise InputError("a streaming DataFrame cannot be fitted. Pass a batch of it.")
-        self._frame, self.inventory = frame, inventory
+        self._frame = frame
+        self.inventory = inventory
         self.headers: Sequence[Header] = [Header(name, arrow_columns(frame.schema))]
 
     def list_input_files(self) -> list[str]:
@@ -48,13 +49,15 @@ def describe_choice(cases: DataFrame | str) -> str:
     frame = SparkSession.active().table(cases) if isinstance(cases, str) else cases
     with redirect_stdout(io.StringIO()) as printed:
         frame.explain(extended=True)
-    plan = printed.getvalue().partition("== Analyzed Logical Plan ==")[2].partition("== Optimized")[0]
+    _, _, later_plans = printed.getvalue().partition("== Analyzed Logical Plan ==")
+    plan, _, _ = later_plans.partition("== Optimized")
+    # Drop the drawing of the tree, and the numbers that a session gives to columns.
     steps = (re.sub(r"^[\s:+-]+|#\d+L?", "", line) for line in plan.splitlines()[2:])
     return "\n".join(step for step in steps if step and not step.startswith(("Relation", "SubqueryAlias")))
 
 
 def _find_cached_files(frame: DataFrame) -> list[str]:
-    """`inputFiles` leaves out those behind a cache. Over Spark Connect, nothing tells them."""
+    """The files behind a cache, which `inputFiles` leaves out. Spark Connect has no way to list them."""
     if "_jdf" not in vars(frame):
         return []
     plans = frame._jdf.queryExecution()
@@ -63,18 +66,19 @@ def _find_cached_files(frame: DataFrame) -> list[str]:
     leaves = plans.analyzed().collectLeaves()
     nodes = (leaves.apply(place) for place in range(leaves.size()))
     relations = (node.relation() for node in nodes if node.nodeName() == "LogicalRelation")
-    return [
-        uri for each in relations if each.getClass().getSimpleName() == "HadoopFsRelation" for uri in each.inputFiles()
-    ]
+    on_files = (relation for relation in relations if relation.getClass().getSimpleName() == "HadoopFsRelation")
+    return [uri for relation in on_files for uri in relation.inputFiles()]
 
 
 def scanned(
     frame: DataFrame, columns: Sequence[Column | None], task: Task[pa.RecordBatch], expected: Expected
 ) -> DataFrame:
     """Users' names never reach Spark's resolver, which ignores case and splits at dots: columns go by place."""
-    chosen = by_place(frame).select(*(sql.lit(None).cast("boolean") if each is None else each for each in columns))
+    chosen = by_place(frame).select(
+        *(sql.lit(None).cast("boolean") if column is None else column for column in columns)
+    )
     packing = Packing([field.dataType for field in chosen.schema], expected)
-    return mapped(by_place(chosen).selectExpr(*packing.expressions), packing.unpack, task)
+    return map_partitions(by_place(chosen).selectExpr(*packing.expressions), packing.unpack, task)
 
 
 def at(place: int) -> Column:

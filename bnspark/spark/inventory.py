@@ -16,7 +16,7 @@ from bnspark.sources.listing import Listing, digest
 from bnspark.spark.failures import is_reading_failure
 from bnspark.spark.listing import STRICT_OPTIONS, escaped
 from bnspark.spark.session import cores, is_local
-from bnspark.spark.tasks import described, numbered, summed
+from bnspark.spark.tasks import describing_jobs, numbered, sum_entries
 
 DRIVER_BYTES = 128 << 20  # The driver's threads hash this much in about the time that a job takes to start.
 
@@ -49,16 +49,21 @@ class ClusterInventory(FileInventory):
     def _hash_in_tasks(self, blocks: Sequence[Block]) -> list[str]:
         count = min(len(blocks), max(cores(self._spark), len(blocks) // _TASK_BLOCKS))
         task = partial(_hash_share, self._filesystem, blocks, count)
-        with described(self._spark, _TITLE):
-            sums = summed(numbered(self._spark, count, task), cores(self._spark))
+        with describing_jobs(self._spark, _TITLE):
+            sums = sum_entries(numbered(self._spark, count, task), cores(self._spark))
         return [digest for _, digest in sorted(sums.by_text(FILE))]
 
 
 class SparkInventory:
-    """Of files that only Spark can open. It holds a file whole to hash it, so a large one gets no digest."""
+    """The inventory of files that only Spark can open.
+
+    Spark holds a file whole to hash it, so a large one gets no digest.
+    """
 
     def __init__(self, spark: SparkSession, listing: Listing, pattern: str) -> None:
-        self._spark, self._listing, self._pattern = spark, listing, pattern
+        self._spark = spark
+        self._listing = listing
+        self._pattern = pattern
         self._paths = {listing.name(path): path for path in listing.paths}
         self.root = listing.name(listing.root)
 
@@ -70,9 +75,10 @@ class SparkInventory:
 
     def digest(self, sizes: Mapping[str, int]) -> dict[str, str]:
         digests = dict.fromkeys(sizes, "")
-        if small := [name for name, size in sizes.items() if 0 < size == self.statuses[name].size <= BLOCK_BYTES]:
+        small = [name for name, size in sizes.items() if size == self.statuses[name].size and 0 < size <= BLOCK_BYTES]
+        if small:
             files = self._read([escaped(self._listing.uri(self._paths[name])) for name in small])
-            with described(self._spark, _TITLE):
+            with describing_jobs(self._spark, _TITLE):
                 rows = files.selectExpr("path", "sha2(content, 256)").collect()
             digests |= {self._name(uri): whole[:DIGEST_LETTERS] for uri, whole in rows}
         return digests

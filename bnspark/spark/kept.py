@@ -1,5 +1,6 @@
 """Payloads that Spark keeps on its executors, and the work that is done on them."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -16,7 +17,7 @@ from bnspark.local.engine import Workers
 from bnspark.records import EnginePath
 from bnspark.spark.persistence import Computed, Persistence
 from bnspark.spark.session import cores, is_local
-from bnspark.spark.tasks import broadcast, collected, described, mapped
+from bnspark.spark.tasks import broadcast, collect_entries, describing_jobs, map_partitions
 
 # Payloads go to the driver below these sizes. In local mode it has the same cores, so only memory sets the limit.
 DRIVER_BYTES_LOCAL = 512 << 20
@@ -50,17 +51,17 @@ class OnExecutors:
         cluster = self._cluster
         cluster.path["iterate"] = self._choose_place()
         if cluster.path["iterate"] == "driver":
-            with described(cluster.spark, job.title):
+            with describing_jobs(cluster.spark, job.title):
                 on_driver = cluster.driver.keep([list(self._fetch())])
             self.close()
             return on_driver.regroup(job, task)
         partitions = count_partitions(self._bytes, cores(cluster.spark))
         # Where buckets are too few for the partitions, each is cut by origin. That leaves some duplicates unmerged.
-        cuts = -(-_KEYS_A_PARTITION * partitions // BUCKETS)
+        cuts = math.ceil(_KEYS_A_PARTITION * partitions / BUCKETS)
         pieces = self._payloads().select("index", (sql.spark_partition_id() % cuts).alias("cut"), "payload")
         groups = pieces.repartition(partitions, "index", "cut").groupBy("index", "cut")
-        entries = mapped(groups.agg(sql.collect_list("payload").alias("payload")), _read_listed_payloads, task)
-        with described(cluster.spark, job.title):
+        entries = map_partitions(groups.agg(sql.collect_list("payload").alias("payload")), _read_listed_payloads, task)
+        with describing_jobs(cluster.spark, job.title):
             computed = cluster.persistence.run(job.key, lambda compute: compute(entries), keeps_payloads=True)
         self.close()
         return computed.sums, OnExecutors(cluster, computed, partitions)
@@ -69,13 +70,13 @@ class OnExecutors:
         spark = self._cluster.spark
         partitions = self._partitions or cores(spark)
         result_bytes = 8 * result_size
-        with described(spark, title), broadcast(spark, value) as shared:
+        with describing_jobs(spark, title), broadcast(spark, value) as shared:
             payloads = self._payloads().select("payload")
-            parts = mapped(payloads, read_payloads, lambda own: _send(function(own, shared())), to_keep=False)
+            parts = map_partitions(payloads, read_payloads, lambda held: _send(function(held, shared())), to_keep=False)
             if partitions * result_bytes > RESULT_BYTES:  # Too much for the driver: add up on the executors first.
                 fewer = parts.repartition(max(1, min(RESULT_BYTES // result_bytes, partitions // 8)))
-                parts = mapped(fewer, iter, lambda own: _send(_add_up(own, result_size)), to_keep=False)
-            return _add_up(collected(parts).to_batches(), result_size)
+                parts = map_partitions(fewer, iter, lambda batches: _send(_add_up(batches, result_size)), to_keep=False)
+            return _add_up(collect_entries(parts).to_batches(), result_size)
 
     def close(self) -> None:
         if self in self._cluster.open_handles:
@@ -98,7 +99,7 @@ class OnExecutors:
         shares = 1 + self._bytes // RESULT_BYTES
         for share in range(shares):
             chosen = self._payloads().where(sql.col("index") % shares == share)
-            yield from collected(chosen.select("index", "payload")).to_batches()
+            yield from collect_entries(chosen.select("index", "payload")).to_batches()
 
 
 def _read_listed_payloads(batches: Iterator[pa.RecordBatch]) -> Iterator[memoryview]:

@@ -12,7 +12,7 @@ from bnspark import uris
 from bnspark.entries import BLANK, Sums
 from bnspark.spark.listing import escaped
 from bnspark.spark.session import cores
-from bnspark.spark.tasks import ENTRY_COLUMNS, summed
+from bnspark.spark.tasks import ENTRY_COLUMNS, sum_entries
 from bnspark.store.scratch import Scratch
 
 # Spark sizes its buffers in rows, and a payload may take megabytes.
@@ -51,7 +51,7 @@ class InCache:
         entries.unpersist()
 
     def _sum(self, entries: DataFrame) -> Computed:
-        return Computed(entries, summed(entries, cores(self._spark)))
+        return Computed(entries, sum_entries(entries, cores(self._spark)))
 
     def _persist(self, entries: DataFrame) -> Computed:
         with ExitStack() as on_failure:
@@ -70,13 +70,14 @@ class InScratch:
     def run(self, key: str, work: Callable[[Compute], Computed], keeps_payloads: bool) -> Computed:
         name = self._scratch.name_job(key)
         if done := self._scratch.find(name):
-            return Computed(self._read(done[0]), done[1])
+            place, sums = done
+            return Computed(self._read(place), sums)
 
         def write(entries: DataFrame) -> Computed:
             place = self._scratch.make_place(name)
             entries.where(sql.col("tag") != BLANK).write.options(**_PARQUET_OPTIONS).parquet(_spell_for_spark(place))
             stored = self._read(place)
-            sums = summed(stored, cores(self._spark))
+            sums = sum_entries(stored, cores(self._spark))
             self._scratch.finish(name, place, sums)
             return Computed(stored, sums)
 

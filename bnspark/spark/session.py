@@ -48,11 +48,11 @@ def is_local(spark: SparkSession) -> bool:
 
 
 def cores(spark: SparkSession) -> int:
-    return _remote_cores(spark) if is_connect(spark) else spark.sparkContext.defaultParallelism
+    return _count_remote_cores(spark) if is_connect(spark) else spark.sparkContext.defaultParallelism
 
 
 @lru_cache(1)
-def _remote_cores(spark: SparkSession) -> int:
+def _count_remote_cores(spark: SparkSession) -> int:
     """A range has a partition for each core."""
     places = spark.range(100_000).selectExpr("spark_partition_id() AS place")
     return int(places.selectExpr("max(place) + 1").collect()[0][0])

@@ -20,22 +20,27 @@ Mapper = Callable[[Any], Iterator[pa.RecordBatch]]
 
 def shipped(function: Mapper, gives_entries: bool = True) -> Mapper:
     """The result refers to nothing in bnspark, so that an executor without it gets as far as saying so."""
-    pickled, wanted, complaint = cloudpickle.dumps(function), VERSION, UNFIT_EXECUTOR  # type: ignore[no-untyped-call]
+    pickled = cloudpickle.dumps(function)  # type: ignore[no-untyped-call]
+    wanted = VERSION
+    complaint = UNFIT_EXECUTOR
     wheel = Path(__file__).parents[2].name  # Or the name of a folder, which no executor has been sent.
-    schema, error_tag = ENTRY_SCHEMA, ERROR
+    schema = ENTRY_SCHEMA
+    error_tag = ERROR
 
-    def checked(batches: Any) -> Any:
+    def check_and_run(batches: Any) -> Any:
         import pickle
         import sys
         from importlib import import_module
 
         # Spark sends a wheel that --py-files names, but puts only .zip and .egg files on the workers' path.
-        if wheel.endswith(".whl") and (place := import_module("pyspark").SparkFiles.get(wheel)) not in sys.path:
-            sys.path.insert(0, place)
+        if wheel.endswith(".whl"):
+            wheel_path = import_module("pyspark").SparkFiles.get(wheel)
+            if wheel_path not in sys.path:
+                sys.path.insert(0, wheel_path)
         try:
             import_module("numba")
-            found = import_module("bnspark.version").VERSION
-            problem = None if found == wanted else f"has bnspark {found}, and the driver {wanted}"
+            installed = import_module("bnspark.version").VERSION
+            problem = None if installed == wanted else f"has bnspark {installed}, and the driver {wanted}"
         except ImportError as error:
             problem = f"cannot import {(error.name or 'numba').partition('.')[0]}"
         if problem is None:
@@ -46,4 +51,4 @@ def shipped(function: Mapper, gives_entries: bool = True) -> Mapper:
         else:
             raise ImportError(complaint.format(problem))
 
-    return checked
+    return check_and_run

@@ -19,7 +19,7 @@ CACHE_HEAP_BYTES = 48 << 20  # For each task that writes or reads kept entries.
 ENTRY_COLUMNS = "tag int, index long, text string, amount double, payload binary"
 
 
-def mapped(
+def map_partitions(
     frame: DataFrame,
     inputs: Callable[[Iterator[pa.RecordBatch]], Iterator[Input]],
     task: Task[Input],
@@ -34,24 +34,24 @@ def mapped(
     def run(batches: Any) -> Iterator[pa.RecordBatch]:
         context = TaskContext.get()
         entries = run_task(task, inputs(batches), context.partitionId() if context else 0)
-        yield from _spaced(entries, cache_rows, most_bytes) if to_keep else entries
+        yield from _space_out(entries, cache_rows, most_bytes) if to_keep else entries
 
     return frame.mapInArrow(shipped(run), ENTRY_COLUMNS)
 
 
 def numbered(spark: SparkSession, count: int, task: Task[int]) -> DataFrame:
     """The entries of `count` tasks, each given its own number."""
-    return mapped(spark.range(count, numPartitions=max(count, 1)), _numbers, task)
+    return map_partitions(spark.range(count, numPartitions=max(count, 1)), _read_numbers, task)
 
 
-def summed(entries: DataFrame, partitions: int) -> Sums:
+def sum_entries(entries: DataFrame, partitions: int) -> Sums:
     """The groupBy that makes the counts, and all other sums."""
     sums = entries.groupBy(*KEY).agg(sql.sum("amount").alias("amount"))
-    return Sums(collected(sums.coalesce(partitions)))
+    return Sums(collect_entries(sums.coalesce(partitions)))
 
 
-def collected(frame: DataFrame) -> pa.Table:
-    """Some of the columns of entries, on the driver."""
+def collect_entries(frame: DataFrame) -> pa.Table:
+    """Bring a frame that has some of the columns of entries to the driver."""
     if hasattr(type(frame), "toArrow"):
         return frame.toArrow()
     schema = pa.schema([ENTRY_SCHEMA.field(name) for name in frame.columns])  # Spark 3.5
@@ -72,7 +72,7 @@ def broadcast(spark: SparkSession, value: Any) -> Iterator[Callable[[], Any]]:
 
 
 @contextmanager
-def described(spark: SparkSession, title: str) -> Iterator[None]:
+def describing_jobs(spark: SparkSession, title: str) -> Iterator[None]:
     """Name the jobs of this thread in Spark's UI and logs. Connect has no descriptions, so there they get a tag."""
     if is_connect(spark):
         spark.addTag(title)
@@ -90,17 +90,19 @@ def described(spark: SparkSession, title: str) -> Iterator[None]:
         context.setLocalProperty("spark.job.description", before)  # type: ignore[arg-type]
 
 
-def _numbers(batches: Iterator[pa.RecordBatch]) -> Iterator[int]:
+def _read_numbers(batches: Iterator[pa.RecordBatch]) -> Iterator[int]:
     return (number for batch in batches for number in batch.column(0).to_pylist())
 
 
-def _spaced(entries: Iterator[pa.RecordBatch], cache_rows: int, most_bytes: int) -> Iterator[pa.RecordBatch]:
-    """Spark's cache builds batches of so many rows on the heap, whatever their size. Empty entries keep them small."""
-    held = -CACHE_HEAP_BYTES // 2  # Small jobs need none.
+def _space_out(entries: Iterator[pa.RecordBatch], cache_rows: int, most_bytes: int) -> Iterator[pa.RecordBatch]:
+    """Put blank entries between payloads, since Spark's cache holds `cache_rows` rows on the heap at any size."""
+    held = -CACHE_HEAP_BYTES // 2  # It starts below zero, since small jobs need no blanks.
     for batch in entries:
         rows = max(1, batch.num_rows * most_bytes // max(batch["payload"].nbytes, 1))
-        for part in (batch[first : first + rows] for first in range(0, batch.num_rows, rows)):
+        for first in range(0, batch.num_rows, rows):
+            part = batch[first : first + rows]
             yield part
-            if (held := held + part["payload"].nbytes) >= most_bytes:
+            held += part["payload"].nbytes
+            if held >= most_bytes:
                 yield blank_entries(cache_rows)
                 held = 0
