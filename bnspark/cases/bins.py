@@ -60,9 +60,14 @@ def with_cuts(variable: Variable, cuts: Sequence[float]) -> Variable:
         raise InputError(f"the network already gives {name} its bins. Drop --cuts and --bins for it.")
     if variable.states and len(variable.states) != len(bounds) - 1:
         raise InputError(f"{name} lists {len(variable.states)} states, but its cuts make {len(bounds) - 1} bins.")
-    intervals = (f"{'(' if low == -np.inf else '['}{_shown(low)}, {_shown(high)})" for low, high in pairwise(bounds))
+    intervals = (_name_interval(low, high) for low, high in pairwise(bounds))
     return replace(variable, states=variable.states or tuple(intervals), bounds=bounds)
 
 
-def _shown(number: float) -> str:
+def _name_interval(low: float, high: float) -> str:
+    opening = "(" if low == -np.inf else "["
+    return f"{opening}{_format_number(low)}, {_format_number(high)})"
+
+
+def _format_number(number: float) -> str:
     return repr(float(number) + 0.0).removesuffix(".0")

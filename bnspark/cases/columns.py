@@ -24,28 +24,29 @@ def select(headers: Sequence[Header], wanted: Sequence[Wanted], absent_is_missin
     selection = []
     for header in headers:
         names = Names([name for name, _ in header.columns])
-        selection.append([_place(header, names.fitting(each.column), each) for each in wanted])
-    for each, places in zip(wanted, zip(*selection, strict=True), strict=True):
+        selection.append([_choose_place(header, names.fitting(want.column), want) for want in wanted])
+    for want, places in zip(wanted, zip(*selection, strict=True), strict=True):
         lacking = [header.place for header, place in zip(headers, places, strict=True) if place is None]
         if len(lacking) == len(headers):
             known = list(dict.fromkeys(name for header in headers for name, _ in header.columns))
-            hint = suggestion(each.column, known) or f" The columns are {listing(known)}."
-            raise InputError(f"the cases have no column {quoted(each.column)} for {each.role}.{hint} {each.remedy}")
-        if lacking and (each.is_weight or not absent_is_missing):
+            hint = suggestion(want.column, known) or f" The columns are {listing(known)}."
+            raise InputError(f"the cases have no column {quoted(want.column)} for {want.role}.{hint} {want.remedy}")
+        if lacking and (want.is_weight or not absent_is_missing):
             raise InputError(
-                f"{lacking[0]} has no column {quoted(each.column)}, though other files do. "
-                + ("Add it there." if each.is_weight else "Pass --absent missing to take its values there as missing.")
+                f"{lacking[0]} has no column {quoted(want.column)}, though other files do. "
+                + ("Add it there." if want.is_weight else "Pass --absent missing to take its values there as missing.")
             )
-    for header, found in zip(headers, selection, strict=True):
-        if header.is_text and all(place is None for place in found):
+    for header, chosen in zip(headers, selection, strict=True):
+        if header.is_text and all(place is None for place in chosen):
+            present = listing(quoted(name) for name, _ in header.columns)
             raise InputError(
-                f"{header.place} has none of the columns wanted, but {listing(quoted(n) for n, _ in header.columns)}. "
+                f"{header.place} has none of the columns wanted, but {present}. "
                 "Leave it out, or name its separator with --separator."
             )
     return selection
 
 
-def _place(header: Header, fits: list[int], wanted: Wanted) -> int | None:
+def _choose_place(header: Header, fits: list[int], wanted: Wanted) -> int | None:
     if len(fits) > 1:
         raise InputError(
             f"{header.place} has more than one column that fits {wanted.role}: "

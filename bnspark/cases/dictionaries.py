@@ -30,7 +30,7 @@ class Indexed(NamedTuple):
         except (pa.ArrowInvalid, UnicodeDecodeError):
             raise InputError(f"column {quoted(column)} holds bytes that are not UTF-8 text.") from None
         if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
-            return [_number_text(number, text) for number, text in zip(values.to_pylist(), texts, strict=True)]
+            return [_format_number(number, text) for number, text in zip(values.to_pylist(), texts, strict=True)]
         return [text or "" for text in texts]
 
     def frequencies(self) -> Ints:
@@ -48,8 +48,8 @@ class Indexed(NamedTuple):
         """Fill `codes` with each cell's code."""
         validity, data = self.indexes.buffers()
         start = self.indexes.offset
-        indexes = _read_only(data, np.int32)[start : start + len(codes)]
-        bits = _read_only(validity if self.indexes.null_count else b"", np.uint8)
+        indexes = _view_read_only(data, np.int32)[start : start + len(codes)]
+        bits = _view_read_only(validity if self.indexes.null_count else b"", np.uint8)
         _look_up(indexes, self.base, bits, start, np.append(code_of_value, np.int16(MISSING)), codes)
 
 
@@ -57,7 +57,7 @@ def indexed(column: pa.Array) -> Indexed:
     if column.null_count == len(column):
         return Indexed(pa.array([], pa.string()), pa.nulls(len(column), pa.int32()))
     if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
-        least, most = (int(each.as_py()) for each in pc.min_max(column).values())
+        least, most = (int(extreme.as_py()) for extreme in pc.min_max(column).values())
         if most - least < _NARROW_RANGE and abs(most) < 2**30:
             values = pa.array(range(least, most + 1)).cast(column.type)
             return Indexed(values, column.cast(pa.int32(), safe=False), least)
@@ -70,27 +70,27 @@ def widened(column: pa.Array) -> pa.Array:
     """The same values, in a type that all of Arrow's functions take."""
     datatype = column.type
     if pa.types.is_float16(datatype):
-        return pa.array(_half_floats()).take(column.view(pa.uint16()))
+        return pa.array(_tabulate_half_floats()).take(column.view(pa.uint16()))
     if pa.types.is_decimal(datatype) and datatype.bit_width < 128:
         return column.cast(pa.decimal128(datatype.precision, datatype.scale))
     return column.cast(_PLAINER[str(datatype)]) if str(datatype) in _PLAINER else column
 
 
 @cache
-def _half_floats() -> NDArray[np.float64]:
+def _tabulate_half_floats() -> NDArray[np.float64]:
     """By its bits, the number that each 16-bit float was written for: 0.1, and not 0.09998."""
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     with np.errstate(invalid="ignore"):
         return np.where(halves == np.floor(halves), halves, halves.astype(str).astype(np.float64))
 
 
-def _number_text(number: float | None, text: str) -> str:
+def _format_number(number: float | None, text: str) -> str:
     if number is None or number != number:
         return ""
     return str(int(number)) if abs(number) < 1e30 and number == int(number) else text
 
 
-def _read_only(buffer: pa.Buffer | bytes, dtype: type[np.generic]) -> NDArray[Any]:
+def _view_read_only(buffer: pa.Buffer | bytes, dtype: type[np.generic]) -> NDArray[Any]:
     array = np.frombuffer(buffer, dtype=dtype, count=len(buffer) // np.dtype(dtype).itemsize)
     array.flags.writeable = False  # One compiled signature serves all buffers.
     return array

@@ -22,34 +22,35 @@ from bnspark.wording import flag, listing, quoted
 MAX_INFERRED_STATES = 2_000
 MAX_INFERRED_MEASUREMENTS = 100  # Where the values are numbers, and not all whole.
 MOST_STRAYS = 10  # Distinct words, such as a unit or "unknown", in a column that is still one of numbers.
-_FEWEST_ROWS = 20  # That can show the first to be unlike the others.
+_FEWEST_ROWS = 20  # It takes this many to show that the first row is unlike the others.
 
 
 def find_states(engine: Engine, encoding: Encoding, places: Sequence[int]) -> dict[str, tuple[str, ...]]:
     """For the variables of these columns: the states that they have, and those that the data adds."""
-    found = {}
+    states_of = {}
     for place, values in distinct_values(engine, encoding, places).items():
         column = encoding.columns[place]
         name = column.vocabulary.variable
         _check_count(column.name, len(values), values)
-        found[name] = column.vocabulary.states_among(values)
-        if found[name] != column.vocabulary.states:
-            _refuse_measurements(name, found[name])
-        if not found[name]:
+        states_of[name] = column.vocabulary.states_among(values)
+        if states_of[name] != column.vocabulary.states:
+            _refuse_measurements(name, states_of[name])
+        if not states_of[name]:
             raise InputError(
                 f"column {quoted(column.name)} holds only missing values, so its states are unknown. List them in the "
                 f"network, pass {flag('hidden', f'{name}=K')} for K states, or, without a network, --exclude it."
             )
-    _refuse_units(engine, encoding, places, found)
-    return found
+    _refuse_units(engine, encoding, places, states_of)
+    return states_of
 
 
 def distinct_values(
     engine: Engine, encoding: Encoding, places: Sequence[int], most: int | None = None, batches: int | None = None
 ) -> dict[int, list[str]]:
-    """Of these columns. Past `most`, only some; without it, many are an error.
+    """The distinct values of these columns, as text.
 
-    With `batches`, no more than so many of each partition are read.
+    A column with more than `most` gives only some of them. Without `most`, too many values are an error.
+    With `batches`, only that many batches of each partition are read.
     """
     if not places:
         return {}
@@ -69,7 +70,7 @@ def _collect_values(
     seen: dict[int, set[str]] = {place: set() for place in places}
     rows = 0
     room = 1 + (most or MAX_INFERRED_STATES)
-    weighed = (own.values for own in map(encoding.make_weigher().weigh, batches) if own.values.num_rows)
+    weighed = (weighted.values for weighted in map(encoding.make_weigher().weigh, batches) if weighted.values.num_rows)
     for batch in islice(weighed, count):
         rows += batch.num_rows
         for place, values in seen.items():
@@ -88,16 +89,17 @@ def _collect_values(
 
 
 def _refuse_units(
-    engine: Engine, encoding: Encoding, places: Sequence[int], found: Mapping[str, Sequence[str]]
+    engine: Engine, encoding: Encoding, places: Sequence[int], states_of: Mapping[str, Sequence[str]]
 ) -> None:
     """Words that only the first row has, in several columns of numbers, may be their units."""
     words = {}
     for place in places:
         vocabulary = encoding.columns[place].vocabulary
-        states = found[vocabulary.variable]
-        own = [state for state in states if not re.fullmatch(NUMBER, state)]
-        if vocabulary.default_markers and len(own) == 1 < len(states) and own[0] not in vocabulary.states:
-            words[place] = own[0]
+        states = states_of[vocabulary.variable]
+        non_numbers = [state for state in states if not re.fullmatch(NUMBER, state)]
+        has_one_word = len(non_numbers) == 1 and len(states) > 1
+        if vocabulary.default_markers and has_one_word and non_numbers[0] not in vocabulary.states:
+            words[place] = non_numbers[0]
     if len(words) < 2:
         return
     sums = engine.scan(Job("units", "Looking for units"), encoding.select_only(set(words)), partial(_find_units, words))

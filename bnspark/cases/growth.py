@@ -16,13 +16,13 @@ def with_more_states(network: Network, name: str, states: tuple[str, ...]) -> Ne
     """
     old = {state: place for place, state in enumerate(network[name].states)}
     sources = [old.get(state, len(old)) for state in states]
-    tables = (each for each in network if name in (each.name, *each.parents))
-    changed = {each.name: _widened(network, each, name, sources) for each in tables}
+    affected = (variable for variable in network if name in (variable.name, *variable.parents))
+    changed = {variable.name: _widen_variable(network, variable, name, sources) for variable in affected}
     changed[name] = replace(changed[name], states=states)
     return network.with_variables(changed.values())
 
 
-def _widened(network: Network, variable: Variable, name: str, sources: list[int]) -> Variable:
+def _widen_variable(network: Network, variable: Variable, name: str, sources: list[int]) -> Variable:
     """`sources` has, for each state of `name`, its place before, or the place after the last."""
     axes = network.axes(variable)
     axis = (*variable.parents, variable.name).index(name)

@@ -44,26 +44,31 @@ class Vocabulary:
         is_inferred: bool = False,
         may_grow: bool = False,
     ) -> None:
-        self.variable, self.states, self.bounds = variable.name, variable.states, variable.bounds
+        self.variable = variable.name
+        self.states = variable.states
+        self.bounds = variable.bounds
         self.is_inferred = is_inferred and not self.bounds
         self.may_grow = may_grow and self.is_inferred
-        self._states, self._has_findings = Names(self.states), has_findings
-        self._renamed, self._new_names = Names(list(renamed)), list(renamed.values())
+        self._states = Names(self.states)
+        self._has_findings = has_findings
+        self._renamed = Names(list(renamed))
+        self._new_names = list(renamed.values())
         self.renamed_values = list(renamed)
         self.default_markers = DEFAULT_MARKERS if markers is None else ()
-        self._given_markers = given = DEFAULT_MARKERS if markers is None else markers
+        given = DEFAULT_MARKERS if markers is None else markers
+        self._given_markers = given
         self._markers = {_marker_key(marker) for marker in (*ALWAYS_MISSING, *given)}
         coded = (*given, *renamed, *filter(_is_infinite, self.states))
         self._coded_numbers = [float(text) for text in coded if _is_number(text) or _is_infinite(text)]
         common = _COMMON_MARKERS if markers is None else markers
         self.usual = () if self.bounds else (*self.states, *renamed, "", *common)  # What a column most likely holds.
-        self._check()
+        self._check_states()
 
     @classmethod
     def of(
         cls, variable: Variable, settings: Settings, has_findings: bool = False, may_grow: bool = False
     ) -> "Vocabulary":
-        """Under a model's settings."""
+        """The vocabulary of a variable under a model's settings."""
         return cls(
             variable,
             settings.missing_by_variable.get(variable.name, settings.missing),
@@ -82,8 +87,10 @@ class Vocabulary:
                 f"the value {quoted(value)} of {quoted(self.variable)} fits more than one state: "
                 f"{listing(quoted(self.states[place]) for place in fits)}. Say which with --map."
             )
-        if fits or _marker_key(value) in self._markers:
-            return fits[0] if fits else MISSING
+        if fits:
+            return fits[0]
+        if _marker_key(value) in self._markers:
+            return MISSING
         if self._has_findings and re.fullmatch("#[0-9]{1,5}", value) and int(value[1:]) < len(self.states):
             return int(value[1:])
         self._refuse_uncertain(value)
@@ -135,22 +142,22 @@ class Vocabulary:
         self._refuse_doubtful_states(new, states)
         return tuple(states)
 
-    def refuse_doubtful_markers(self, found: Collection[str], states: Sequence[str]) -> None:
+    def refuse_doubtful_markers(self, seen: Collection[str], states: Sequence[str]) -> None:
         """A default marker that has the form of the states found beside it may be one of them."""
-        for marker in sorted(set(found) & set(self.default_markers)):
+        for marker in sorted(set(seen) & set(self.default_markers)):
             is_the_tools_own = self._has_findings and marker == "*"
-            if not is_the_tools_own and (alike := _states_like(marker, states)):
-                raise self._doubt(marker, f"a state like {listing(alike, 3)}")
+            if not is_the_tools_own and (alike := _find_states_like(marker, states)):
+                raise self._explain_doubt(marker, f"a state like {listing(alike, 3)}")
 
     def _refuse_doubtful_states(self, new: Sequence[str], states: Sequence[str]) -> None:
-        """Nor is a word for nothing taken as a state, where all the others are numbers."""
+        """Refuse a word such as "none" as a new state where all the other states are numbers."""
         words = [state for state in states if folded(state) in _WORDS_FOR_NOTHING]
         others = [state for state in states if state not in words]
         doubtful = [word for word in words if word in new and word not in self._new_names]
         if self.default_markers and doubtful and others and all(map(_is_number, others)):
-            raise self._doubt(doubtful[0], f"a state beside {listing(others, 3)}")
+            raise self._explain_doubt(doubtful[0], f"a state beside {listing(others, 3)}")
 
-    def _doubt(self, value: str, as_state: str) -> InputError:
+    def _explain_doubt(self, value: str, as_state: str) -> InputError:
         missing, state = (flag("missing", f"{self.variable}={marker}") for marker in (value, ""))
         return InputError(
             f"{quoted(value)} in {quoted(self.variable)} may be {as_state}, or a missing value. "
@@ -158,14 +165,16 @@ class Vocabulary:
             f"{flag('missing', value)} makes it the marker of all variables."
         )
 
-    def _check(self) -> None:
+    def _check_states(self) -> None:
         name = quoted(self.variable)
-        for state in self._new_names if self.states and not self.may_grow else ():
-            if not self._states.fitting(state):
-                raise InputError(f"--map names the state {quoted(state)}, but {name} has {listing(self.states)}.")
+        if self.states and not self.may_grow:
+            for state in self._new_names:
+                if not self._states.fitting(state):
+                    raise InputError(f"--map names the state {quoted(state)}, but {name} has {listing(self.states)}.")
         if self.bounds:
             numbers = numbers_in(pa.array(self.states))
-            if (np.isfinite(numbers) & (bins_of(numbers, self.bounds) != np.arange(len(numbers)))).any():
+            is_in_another_bin = bins_of(numbers, self.bounds) != np.arange(len(numbers))
+            if (np.isfinite(numbers) & is_in_another_bin).any():
                 raise InputError(f"the bins of {name} are named by numbers that lie outside them. Rename its states.")
 
     def _refuse_uncertain(self, value: str) -> None:
@@ -196,8 +205,11 @@ def _is_infinite(text: str) -> bool:
     return re.fullmatch(INFINITY, text.strip()) is not None
 
 
-def _states_like(marker: str, states: Sequence[str]) -> list[str]:
-    """Those that have a marker's form: codes in capitals for NA, signs for *, repetitions of a sign, words for null."""
+def _find_states_like(marker: str, states: Sequence[str]) -> list[str]:
+    """The states that have the form of a marker.
+
+    These are codes in capitals for NA, other signs for *, words for null, and repetitions of any marker that is a sign.
+    """
     words = [state for state in states if not _is_number(state) and folded(state) not in TRUTH]
     if marker.lower() == "null":
         return [word for word in words if word[:1].isalpha()]
@@ -217,6 +229,7 @@ def _natural_key(state: str) -> tuple[object, ...]:
     words = [Decimal(run) if place % 2 else run for place, run in enumerate(runs)]
     if not (match := _LOWER_BOUND.match(state)):
         return 1, words, state
-    sign, bound = match["sign"] or "", Decimal(match["bound"])
+    sign = match["sign"] or ""
+    bound = Decimal(match["bound"])
     lower = Decimal("-inf") if sign[:1] in ("<", "≤") else bound
     return 0, lower, bound, sign in (">", "("), words, state

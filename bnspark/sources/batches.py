@@ -13,7 +13,7 @@ def batch_rows(columns: int) -> int:
 
 
 def sliced(batches: Iterable[pa.RecordBatch], numbers_a_row: int) -> Iterator[pa.RecordBatch]:
-    """Batches so small that a result with so many numbers for each row is no larger than a usual batch."""
+    """Cut batches so that a result with `numbers_a_row` for each row is no larger than a usual batch."""
     rows = max(1, _BATCH_CELLS // max(numbers_a_row, 1))
     for batch in batches:
         yield from (batch[first : first + rows] for first in range(0, batch.num_rows, rows))
@@ -33,16 +33,16 @@ def coalesced(batches: Iterable[pa.RecordBatch], fewest_rows: int = 0) -> Iterat
     for batch in batches:
         is_large = batch.num_rows >= fewest_rows
         if waiting and (is_large or not batch.schema.equals(waiting[0].schema)):
-            yield from _joined(waiting)
+            yield from _join(waiting)
             waiting, rows = [], 0
         if batch.num_rows:
             waiting.append(batch)
             rows += batch.num_rows
         if rows >= fewest_rows:
-            yield from _joined(waiting)
+            yield from _join(waiting)
             waiting, rows = [], 0
-    yield from _joined(waiting)
+    yield from _join(waiting)
 
 
-def _joined(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
+def _join(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
     return pa.Table.from_batches(batches).combine_chunks().to_batches() if len(batches) > 1 else batches

@@ -40,19 +40,19 @@ class Reader(Protocol):
 
 class Parquet:
     def footer(self, filesystem: FileSystem, path: str) -> Footer:
-        with self._opened(filesystem, path, []) as file:
+        with self._open(filesystem, path, []) as file:
             footer = file.metadata
             group_rows = [footer.row_group(i).num_rows for i in range(footer.num_row_groups)]
             return Footer(times.parquet_schema(file), group_rows)
 
     def read(self, filesystem: FileSystem, path: str, groups: list[int], columns: Columns) -> Iterator[pa.RecordBatch]:
         """Text stays in the dictionaries that it is stored in."""
-        with self._opened(filesystem, path, [name for name in columns if kind_of(columns[name]) == "text"]) as file:
+        with self._open(filesystem, path, [name for name in columns if kind_of(columns[name]) == "text"]) as file:
             batches = file.iter_batches(batch_rows(len(columns)), groups, list(columns), use_threads=False)
             yield from map(times.from_parquet(file), batches)
 
     @contextmanager
-    def _opened(self, filesystem: FileSystem, path: str, texts: list[str]) -> Iterator[Any]:
+    def _open(self, filesystem: FileSystem, path: str, texts: list[str]) -> Iterator[Any]:
         with decoding(filesystem, path, "Parquet") as stream:
             yield pq.ParquetFile(
                 stream,
@@ -65,19 +65,18 @@ class Parquet:
 
 class Orc:
     def footer(self, filesystem: FileSystem, path: str) -> Footer:
-        with self._opened(filesystem, path) as file:
-            return Footer(
-                times.orc_schema(file.schema), [-(-file.nrows // file.nstripes) for _ in range(file.nstripes)]
-            )
+        with self._open(filesystem, path) as file:
+            stripe_rows = [-(-file.nrows // file.nstripes) for _ in range(file.nstripes)]  # The mean, rounded up.
+            return Footer(times.orc_schema(file.schema), stripe_rows)
 
     def read(self, filesystem: FileSystem, path: str, groups: list[int], columns: Columns) -> Iterator[pa.RecordBatch]:
-        with self._opened(filesystem, path) as file:
+        with self._open(filesystem, path) as file:
             for stripe in groups:
                 batch = times.from_orc(file.read_stripe(stripe, list(columns)), file.writer)
                 yield from pa.table(batch).to_batches(batch_rows(len(columns)))
 
     @contextmanager
-    def _opened(self, filesystem: FileSystem, path: str) -> Iterator[Any]:
+    def _open(self, filesystem: FileSystem, path: str) -> Iterator[Any]:
         from pyarrow.orc import ORCFile
 
         with decoding(filesystem, path, "ORC") as stream:
@@ -107,7 +106,7 @@ def blaming(path: str, kind: str) -> Iterator[None]:
     except OSError as error:
         raise FetchError(
             f"{path} could not be fetched. Check that it is there and may be read, and run again.\n"
-            + _first_line(str(error))
+            + _take_first_line(str(error))
         ) from None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise unreadable(path, kind, str(error)) from None
@@ -116,9 +115,9 @@ def blaming(path: str, kind: str) -> Iterator[None]:
 def unreadable(path: str, kind: str, reason: str) -> UnreadableError:
     return UnreadableError(
         f"{path} cannot be read as {kind}. Replace or remove it, or name its format with --format.\n"
-        + _first_line(reason)
+        + _take_first_line(reason)
     )
 
 
-def _first_line(reason: str) -> str:
+def _take_first_line(reason: str) -> str:
     return reason.strip().partition("\n")[0][:200]

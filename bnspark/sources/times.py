@@ -23,7 +23,7 @@ Leaf = Callable[[pa.Field, pa.Array], pa.Array]
 _INSTANT = pa.timestamp("us", "UTC")
 _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
-_QUARTER_HOUR = 900 * _SECOND  # Clocks change on one.
+_QUARTER_HOUR = 900 * _SECOND  # Clocks change only on a quarter of an hour.
 _FIRST_GREGORIAN_DAY = -141_427
 _YEAR_1700 = -98_615 * _DAY  # No zone's offset changed before it.
 _YEAR_1900 = -25_567 * _DAY
@@ -35,8 +35,10 @@ def parquet_schema(file: pq.ParquetFile) -> pa.Schema:
     schema = file.schema_arrow
     if not any(map(_holds_timestamps, set(schema.types))):
         return schema
-    stamps = [each for each in file.schema if each.physical_type == "INT96" or each.logical_type.type == "TIMESTAMP"]
-    return pa.schema(_with_instants(field, stamps) for field in schema)
+    stamps = [
+        column for column in file.schema if column.physical_type == "INT96" or column.logical_type.type == "TIMESTAMP"
+    ]
+    return pa.schema(_retype_instants(field, stamps) for field in schema)
 
 
 def from_parquet(file: pq.ParquetFile) -> Callable[[pa.RecordBatch], pa.RecordBatch]:
@@ -93,12 +95,12 @@ def _holds_timestamps(datatype: pa.DataType) -> bool:
     return pa.types.is_timestamp(datatype) or any(map(_holds_timestamps, inner))
 
 
-def _with_instants(field: pa.Field, stamps: list[pq.ColumnSchema]) -> pa.Field:
+def _retype_instants(field: pa.Field, stamps: list[pq.ColumnSchema]) -> pa.Field:
     """`stamps` are the file's timestamp columns. A field has its own in the order in which they are stored."""
     if not _holds_timestamps(field.type):
         return field
-    own = (column for column in stamps if f"{column.path}.".startswith(f"{field.name}."))
-    are_int96 = (column.physical_type == "INT96" for column in own)
+    of_field = (column for column in stamps if f"{column.path}.".startswith(f"{field.name}."))
+    are_int96 = (column.physical_type == "INT96" for column in of_field)
 
     def retype(_: pa.Field, array: pa.Array) -> pa.Array:
         return array.cast(_INSTANT) if pa.types.is_timestamp(array.type) and next(are_int96, False) else array
@@ -117,8 +119,8 @@ def _map_leaves(field: pa.Field, array: pa.Array, convert: Leaf) -> pa.Array:
     """Convert the values of a column, however deep in structs, lists and maps they lie."""
     datatype = array.type
     if pa.types.is_struct(datatype):
-        children = [_map_leaves(each, array.field(place), convert) for place, each in enumerate(field.type)]
-        fields = [each.with_type(child.type) for each, child in zip(datatype, children, strict=True)]
+        children = [_map_leaves(member, array.field(place), convert) for place, member in enumerate(field.type)]
+        fields = [member.with_type(child.type) for member, child in zip(datatype, children, strict=True)]
         mask = array.is_null() if array.null_count else None  # Old pyarrow aborts on a map whose pairs have a mask.
         return pa.StructArray.from_arrays(children, fields=fields, mask=mask) if children else array
     if not (pa.types.is_map(datatype) or pa.types.is_list(datatype) or pa.types.is_large_list(datatype)):
@@ -140,13 +142,17 @@ def _compute(array: pa.Array, datatype: pa.DataType, function: Callable[[Numbers
 
 
 def _rebase_days(days: Numbers) -> Numbers:
-    """The Gregorian days that have the year, month and day of these."""
-    years = (4 * (days + 2_472_670) + 3) // 1461  # Julian ones, from March of 4801 BC.
+    """Take days from the legacy calendar to the Gregorian days with the same year, month and day.
+
+    Before October 1582 the two differ by the leap days that the Gregorian calendar drops: one in each century, except
+    in every fourth. The 38 makes them agree in the third century, as they do.
+    """
+    years = (4 * (days + 2_472_670) + 3) // 1461  # Julian years since March of 4801 BC. Four have 1461 days.
     return np.where(days < _FIRST_GREGORIAN_DAY, days - years // 100 + years // 400 + 38, days)
 
 
 def _rebase_instants(zone_name: str, instants: Numbers) -> Numbers:
-    """The instants at which the clocks of the writer's zone, or else of this machine's, show what these stood for."""
+    """Rebase instants before 1900, so that they keep their clock time in the writer's zone, or else in ours."""
     is_early = instants < _YEAR_1900
     if not is_early.any():
         return instants
@@ -156,7 +162,7 @@ def _rebase_instants(zone_name: str, instants: Numbers) -> Numbers:
         raise InputError(
             f"the cases hold timestamps before 1900 from the unknown time zone {quoted(zone_name)}. Pass --scan spark."
         ) from None
-    standard_offset = min(_offset(zone, _YEAR_2030), _offset(zone, _YEAR_2030 + 182 * _DAY))
+    standard_offset = min(_find_utc_offset(zone, _YEAR_2030), _find_utc_offset(zone, _YEAR_2030 + 182 * _DAY))
     days, time_of_day = np.divmod(instants[is_early] + standard_offset, _DAY)
     rebased = instants.copy()
     rebased[is_early] = _localise(zone, _rebase_days(days) * _DAY + time_of_day)
@@ -166,10 +172,12 @@ def _rebase_instants(zone_name: str, instants: Numbers) -> Numbers:
 def _localise(zone: tzinfo | None, clock_times: Numbers) -> Numbers:
     """The instants of times on a zone's clock. None is this machine's zone."""
     quarters, places = np.unique(np.maximum(clock_times, _YEAR_1700) // _QUARTER_HOUR, return_inverse=True)
-    offsets = np.array([_offset(zone, quarter * _QUARTER_HOUR) for quarter in quarters.tolist()], dtype=np.int64)
+    offsets = np.array(
+        [_find_utc_offset(zone, quarter * _QUARTER_HOUR) for quarter in quarters.tolist()], dtype=np.int64
+    )
     return clock_times - offsets[places]
 
 
-def _offset(zone: tzinfo | None, clock_time: int) -> int:
+def _find_utc_offset(zone: tzinfo | None, clock_time: int) -> int:
     moment = datetime(1970, 1, 1, tzinfo=zone) + timedelta(microseconds=clock_time)
     return clock_time - round(moment.timestamp()) * _SECOND

@@ -23,9 +23,10 @@ def whole_rows(headers: Sequence[Header]) -> tuple[list[tuple[str, pa.DataType]]
         for place, (name, datatype) in enumerate(header.columns):
             seen[name.casefold()] += 1
             key = name.casefold(), seen[name.casefold()]
-            first, known = columns.get(key, (name, datatype))
-            columns[key], places[-1][key] = (first, _common(name, known, datatype, header.place)), place
-    return list(columns.values()), [[each.get(key) for key in columns] for each in places]
+            first_name, known_type = columns.get(key, (name, datatype))
+            columns[key] = first_name, _unify_types(name, known_type, datatype, header.place)
+            places[-1][key] = place
+    return list(columns.values()), [[place_of.get(key) for key in columns] for place_of in places]
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
@@ -37,17 +38,17 @@ def distinct_names(names: Sequence[str]) -> list[str]:
         chosen = name
         if name.casefold() in seen:
             numbered = (f"{name}_{number}" for number in count(2))
-            chosen = next(each for each in numbered if each.casefold() not in taken)
+            chosen = next(candidate for candidate in numbered if candidate.casefold() not in taken)
             taken.add(chosen.casefold())
         seen.add(name.casefold())
         distinct.append(chosen)
     return distinct
 
 
-def _common(name: str, one: pa.DataType, other: pa.DataType, place: str) -> pa.DataType:
-    plain = (each.value_type if pa.types.is_dictionary(each) else each for each in (one, other))
+def _unify_types(name: str, one: pa.DataType, other: pa.DataType, place: str) -> pa.DataType:
+    plain = (datatype.value_type if pa.types.is_dictionary(datatype) else datatype for datatype in (one, other))
     try:
-        return pa.unify_schemas([pa.schema({"": each}) for each in plain], promote_options="permissive")[0].type
+        return pa.unify_schemas([pa.schema({"": datatype}) for datatype in plain], promote_options="permissive")[0].type
     except pa.ArrowException:
         raise InputError(
             f"column {quoted(name)} is {other} in {place}, and {one} elsewhere. Give it one type."

@@ -25,33 +25,37 @@ class Admission:
 
     def __init__(self, provenance: Provenance, claims: UpdateClaims, stamper: Stamper) -> None:
         self.provenance = self._before = provenance
-        self._claims, self._stamper = claims, stamper
+        self._claims = claims
+        self._stamper = stamper
         stamper.recall(provenance.files)
         self._known = {name: Stamp.parse(text) for name, text in (provenance.expired | provenance.files).items()}
         self._conditions = list(provenance.conditions)
-        self._bit = 0  # of this run's condition; none, if it takes every row
+        self._bit = 0  # The bit of this run's condition, or 0 if the run takes every row.
         if claims.where is not None and claims.where != EVERY_ROW:
             self._conditions = list(dict.fromkeys([*provenance.conditions, claims.where]))
             self._bit = 1 << self._conditions.index(claims.where)
-        self._varying = sum(1 << place for place, each in enumerate(self._conditions) if varies(each))
+        # The bits of the conditions that may choose other rows on another day.
+        self._varying = sum(1 << place for place, condition in enumerate(self._conditions) if varies(condition))
 
     def choose(self, inventory: Inventory, holds_cases: Callable[[str], bool]) -> dict[str, str | None]:
-        """The files to read, each with the condition that replaces the user's, if one does."""
-        before, stamps = self._before, self._stamper.stamp(inventory)
+        """Map each file to read to the condition that replaces the user's --where, or to None if that stands."""
+        before = self._before
+        stamps = self._stamper.stamp(inventory)
         known = Known(self._known, before.expired.keys() - before.files.keys(), before.root)
         matching = Matching(known, inventory, stamps, holds_cases, self._claims)
         olds = {name: self._known[old] for name, old in matching.same.items()}
-        unknown = [name for name, old in olds.items() if not old.content or old.taken & self._varying]
-        reopened = self._reopen(unknown)
-        again = sorted(name for name in olds.keys() - unknown if olds[name].taken and not olds[name].taken & self._bit)
+        unrepeatable = [name for name, old in olds.items() if not old.content or old.taken & self._varying]
+        reopened = self._reopen(unrepeatable)
+        read_in_part = [name for name in olds.keys() - unrepeatable if olds[name].taken]
+        again = sorted(name for name in read_in_part if not olds[name].taken & self._bit)
         if not (matching.new or again or reopened):
             raise NothingNewError
         if again and self._claims.where is None:
             remedy = f" To take more of their rows, pass --where; for all the rest, {flag('where', EVERY_ROW)}."
-            raise _ambiguous("these files were read in part, under --where", again, remedy)
+            raise _explain_ambiguity("these files were read in part, under --where", again, remedy)
         if renamed := [name for name, old in matching.same.items() if name != old]:
             log.info("Passing over %s taken in under another name.", counted(len(renamed), "file"))
-        is_alone = not any(map(holds_cases, matching.same))
+        is_alone = not any(map(holds_cases, matching.same))  # No old cases lie beside the new ones.
         self._check_unfiled(inventory.root, matching.has_moved)
         rewritten, gone = matching.find_lost() if matching.new else ([], [])
         inherited = self._check_lost(matching, rewritten, gone, is_alone)
@@ -63,28 +67,29 @@ class Admission:
         files |= {name: self._mark(stamps[name], inherited) for name in matching.new}
         files |= {name: self._mark(stamps[name], olds[name]) for name in again}
         if self._claims.doubtful == "old" or (reopened and not self._bit):  # They have no more to give.
-            files |= {name: stamps[name] for name in unknown}
+            files |= {name: stamps[name] for name in unrepeatable}
         grows = not is_alone and (before.grows or self._claims.batch != "old")
         self._record(inventory.root, files, matching.same.values(), [*rewritten, *gone], grows)
         return chosen
 
-    def _reopen(self, unknown: list[str]) -> list[str]:
-        """Of files that were read in a way that cannot be repeated, only the user can say whether to read them."""
+    def _reopen(self, unrepeatable: list[str]) -> list[str]:
+        """Only the user can say whether to read again the files that were read in a way that cannot be repeated."""
         claims = self._claims
         is_retry = claims.batch == "old" and claims.where is not None
-        if not unknown or is_retry or claims.doubtful == "old":
+        if not unrepeatable or is_retry or claims.doubtful == "old":
             return []
         if claims.doubtful == "new" and claims.batch == "new":
-            return unknown
-        raise _ambiguous(
+            return unrepeatable
+        raise _explain_ambiguity(
             "these files were read in part, through a DataFrame or under a --where that cannot be repeated",
-            unknown,
+            unrepeatable,
             " If they have no more to give, pass --doubtful old. If all that this run takes from them is new, "
             "pass --doubtful new with a new --batch-id.",
         )
 
     def _check_unfiled(self, root: str, has_moved: bool) -> None:
-        before, claims = self._before, self._claims
+        before = self._before
+        claims = self._claims
         is_beside_the_last = before.root is not None and (f"{root}/".startswith(f"{before.root}/") or has_moved)
         if before.has_unfiled and not (is_beside_the_last or claims.batch == "new" or claims.doubtful == "new"):
             raise InputError(
@@ -93,7 +98,7 @@ class Admission:
             )
 
     def _check_lost(self, matching: Matching, rewritten: list[str], gone: list[str], is_alone: bool) -> Stamp:
-        """New files may hold the cases of lost ones. Refuse, or return the conditions that tell those cases."""
+        """New files may hold the cases of lost ones. Refuse them, or return a stamp with those cases' conditions."""
         claims = self._claims
         rewritten = [name for name in rewritten if self._known[name].size != 0]
         gone = [name for name in gone if self._known[name].size != 0 and not matching.has_twin(name)]
@@ -102,34 +107,36 @@ class Admission:
         if claims.has_expired and not grown and (is_new_batch_alone or not rewritten):
             return Stamp("")
         lost = [self._known[name] for name in (*rewritten, *gone)]
-        inherited = reduce(or_, (each.taken | each.perhaps_taken for each in lost), 0)
-        if self._bit and all(each.taken for each in lost) and not inherited & (self._bit | self._varying):
+        inherited = reduce(or_, (stamp.taken | stamp.perhaps_taken for stamp in lost), 0)
+        if self._bit and all(stamp.taken for stamp in lost) and not inherited & (self._bit | self._varying):
             return Stamp("", perhaps_taken=inherited)
         if is_new_batch_alone and not (grown or self._before.grows):  # A folder that holds one batch at a time.
             return Stamp("")
         if grown:
-            raise _ambiguous("these files have grown since they were taken in", grown, "")
+            raise _explain_ambiguity("these files have grown since they were taken in", grown, "")
         if rewritten:
             flags = "a new --batch-id" + (" and --expired" if self._before.grows else "")
-            raise _ambiguous("these files were rewritten", rewritten, f" If all the input is new, pass {flags}.")
+            raise _explain_ambiguity(
+                "these files were rewritten", rewritten, f" If all the input is new, pass {flags}."
+            )
         if gone:
             remedy = " If their cases are in none of the new files, pass --expired."
-            raise _ambiguous("these files have given way to others", gone, remedy)
+            raise _explain_ambiguity("these files have given way to others", gone, remedy)
         return Stamp("")
 
     def _narrow(self, olds: Collection[Stamp]) -> str | None:
         """One condition for all these files, which Spark can then read together."""
-        some = reduce(or_, (each.taken | each.perhaps_taken for each in olds), 0)
-        if not some:
+        of_any = reduce(or_, (old.taken | old.perhaps_taken for old in olds), 0)
+        if not of_any:
             return None
-        every = reduce(and_, (each.taken for each in olds))
-        return narrow(self._claims.where or EVERY_ROW, self._spell(every), self._spell(some & ~every))
+        of_all = reduce(and_, (old.taken for old in olds))
+        return narrow(self._claims.where or EVERY_ROW, self._spell(of_all), self._spell(of_any & ~of_all))
 
     def _spell(self, bits: int) -> list[str]:
         return [condition for place, condition in enumerate(self._conditions) if bits >> place & 1]
 
     def _mark(self, stamp: Stamp, old: Stamp) -> Stamp:
-        """Of a file that this run reads."""
+        """The stamp to record for a file that this run reads."""
         return stamp._replace(taken=old.taken | self._bit, perhaps_taken=old.perhaps_taken) if self._bit else stamp
 
     def _record(
@@ -154,11 +161,11 @@ class Admission:
 
 
 def _carry(stamp: Stamp, old: Stamp) -> Stamp:
-    """Of a file that this run passes over."""
+    """The stamp to record for a file that this run passes over."""
     return stamp._replace(taken=old.taken, perhaps_taken=old.perhaps_taken) if old.content else old
 
 
-def _ambiguous(what: str, names: list[str], remedy: str) -> InputError:
+def _explain_ambiguity(what: str, names: list[str], remedy: str) -> InputError:
     return InputError(
         f"{what}, so old cases cannot be told from new: {listing(names, 3)}.\n"
         f"Fit again on everything, or give only files that hold new cases.{remedy}"

@@ -1,6 +1,7 @@
-"""A journal of E-steps. EM is a function of them, so a run that is given them again reaches the very same state.
+"""A journal of the results of E-steps, from which a run is resumed.
 
-That holds for restarts and acceleration too, whose own state would be forty times the size.
+The rest of EM is deterministic, so a run that is given the same results again reaches the very same state. That holds
+for restarts and acceleration too, whose own state would be forty times the size of the journal's entry.
 """
 
 import io
@@ -20,7 +21,7 @@ from bnspark.learning.steps import EStep, Expectation, Pass
 log = logging.getLogger(__name__)
 
 _FILE = re.compile(r"\.?(?P<run>[0-9a-f]{24})-(?P<first>[0-9]{9})\.npz(\.[0-9a-f]{32})?")  # Or its draft.
-_WORK_TO_WRITING = 40  # Passes that take less than so many writes are written several at a time.
+_WORK_TO_WRITING = 40  # After a write, the run works for this many times as long before it writes again.
 _MOST_WAITING_BYTES = 32 << 20
 
 
@@ -31,7 +32,8 @@ class Checkpoints:
     """
 
     def __init__(self, folder: str, fingerprint: str) -> None:
-        self._folder, self._fingerprint = folder, fingerprint
+        self._folder = folder
+        self._fingerprint = fingerprint
         self._stored = self._read()
         self._waiting: list[Floats] = []
         self._passes = self.replayed = 0
@@ -47,17 +49,18 @@ class Checkpoints:
     def wrap(self, e_step: EStep, cells: int) -> EStep:
         """The E-step, answered from the journal while that lasts, and then added to it."""
 
-        def journaled(parameters: Floats, request: Pass) -> list[Expectation]:
+        def run_or_replay(parameters: Floats, request: Pass) -> list[Expectation]:
             if replayed := self._replay(parameters, cells):
                 return replayed
             expectations = e_step(parameters, request)
             self._waiting.append(np.array([np.hstack(expected) for expected in expectations]))
             self._passes += 1
-            if time.perf_counter() > self._due or sum(each.nbytes for each in self._waiting) > _MOST_WAITING_BYTES:
+            waiting_bytes = sum(rows.nbytes for rows in self._waiting)
+            if time.perf_counter() > self._due or waiting_bytes > _MOST_WAITING_BYTES:
                 self._write()
             return expectations
 
-        return journaled
+        return run_or_replay
 
     def forget(self) -> None:
         """The run has its model, so nothing more is to be written."""
@@ -75,11 +78,12 @@ class Checkpoints:
         self._passes += 1
         self.replayed = self._passes
         parts = zip(*np.split(rows, [size, size + cells, size + cells + 1], axis=1), strict=True)
-        return [Expectation(own, counts, score.item(), memory) for own, counts, score, memory in parts]
+        return [Expectation(stored, counts, score.item(), memory) for stored, counts, score, memory in parts]
 
     def _read(self) -> Iterator[Floats]:
         """Passes from the first on, until one is absent or damaged."""
-        names, number = set(uris.names_in(self._folder) or ()), 0
+        names = set(uris.names_in(self._folder) or ())
+        number = 0
         while (name := self._name(number)) in names:
             try:
                 with np.load(io.BytesIO(uris.read_bytes(uris.child(self._folder, name)))) as archive:
@@ -87,18 +91,20 @@ class Checkpoints:
             except (InputError, BadZipFile, ValueError, EOFError):
                 return
             yield from passes
-            number += len(passes) or len(names)
+            number += len(passes) or len(names)  # An empty file must not be read for ever.
 
     def _write(self) -> None:
         if not self._waiting:
             return
-        started, data = time.perf_counter(), io.BytesIO()
+        started = time.perf_counter()
+        data = io.BytesIO()
         np.savez(data, *self._waiting)
         try:
             uris.write_bytes(uris.child(self._folder, self._name(self._passes - len(self._waiting))), data.getvalue())
         except InputError as error:  # The run itself may still succeed.
             log.warning("No checkpoint: %s", error)
-        self._waiting, now = [], time.perf_counter()
+        self._waiting = []
+        now = time.perf_counter()
         self.seconds += now - started
         self._due = now + _WORK_TO_WRITING * (now - started)
 
@@ -112,12 +118,13 @@ def has_checkpoints(folder: str, fingerprint: str) -> bool:
 
 def clear_checkpoints(folder: str, keep: str | None) -> set[str]:
     """Delete the journals of all runs but one, and nothing else. Return those runs' fingerprints."""
-    found = [ours for name in uris.names_in(folder) or () if (ours := _FILE.fullmatch(name)) and ours["run"] != keep]
-    for ours in found:
-        uris.delete(uris.child(folder, ours[0]))
-    if found and uris.names_in(folder) == []:
+    matches = map(_FILE.fullmatch, uris.names_in(folder) or ())
+    stale = [match for match in matches if match and match["run"] != keep]
+    for match in stale:
+        uris.delete(uris.child(folder, match[0]))
+    if stale and uris.names_in(folder) == []:
         uris.delete(folder)
-    return {ours["run"] for ours in found}
+    return {match["run"] for match in stale}
 
 
 def _are_near(stored: Floats, parameters: Floats) -> bool:

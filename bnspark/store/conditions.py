@@ -27,7 +27,7 @@ def lifts(condition: str | None) -> bool:
 
 
 def find_columns(condition: str, columns: Iterable[str]) -> set[str]:
-    """Those that it names."""
+    """The columns that a condition names."""
     code = _TEXT.sub(lambda text: text[0] if text[0].startswith("`") else "''", condition)
     return {name for name in columns if name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code, re.IGNORECASE)}
 
@@ -39,15 +39,16 @@ def varies(condition: str) -> bool:
 
 def narrow(condition: str, taken: Sequence[str], perhaps_taken: Sequence[str]) -> str:
     """The rows that meet the condition and none of `taken`. Spark fails if one meets any of `perhaps_taken`."""
-    wanted = f"{_any_of([condition])} AND NOT {_any_of(taken)}"
+    wanted = f"{_join_with_or([condition])} AND NOT {_join_with_or(taken)}"
     if not perhaps_taken:
         return wanted
     # The mark is put together by Spark, so that an error which merely quotes the condition does not hold it.
     failure = "CAST(raise_error(concat('{}', '{}', '{}')) AS STRING) IS NULL".format(*OVERLAP.partition(":"))
-    return f"(\n{condition}\n) AND CASE WHEN {wanted} THEN IF({_any_of(perhaps_taken)}, {failure}, true) ELSE false END"
+    check = f"IF({_join_with_or(perhaps_taken)}, {failure}, true)"
+    return f"(\n{condition}\n) AND CASE WHEN {wanted} THEN {check} ELSE false END"
 
 
-def _any_of(conditions: Sequence[str]) -> str:
-    """Never null. A condition may end in a comment, so each has lines of its own."""
-    either = " OR ".join(f"(\n{each}\n)" for each in conditions)
+def _join_with_or(conditions: Sequence[str]) -> str:
+    """The result is never null. A condition may end in a comment, so each gets lines of its own."""
+    either = " OR ".join(f"(\n{condition}\n)" for condition in conditions)
     return f"coalesce({either or 'false'}, false)"

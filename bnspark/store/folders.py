@@ -1,4 +1,7 @@
-"""A folder of Parquet files, which a reader finds whole or fails on. Only files that it lists as ours are replaced."""
+"""An output folder of Parquet files. A reader either finds it whole or fails.
+
+Only the files that its manifest lists are ever replaced.
+"""
 
 import logging
 import posixpath
@@ -44,24 +47,26 @@ class Folder(ExitStack):
 
     def __init__(self, out: uris.Location, command: Command, overwrite: bool) -> None:
         super().__init__()
-        self._out, self._command, self._overwrite = out, command, overwrite
+        self._out = out
+        self._command = command
+        self._overwrite = overwrite
         self._filesystem, path = uris.resolve(out)
         self._path = path.rstrip("/")
 
     def __enter__(self) -> "Folder":
-        found = uris.file_type(self._out)
-        if found == FileType.File:
+        file_type = uris.file_type(self._out)
+        if file_type == FileType.File:
             raise InputError(
                 f"--out would replace {uris.shown(self._out)}, which bnspark did not write. Choose another."
             )
         with ExitStack() as stack, self._writing():
-            if found == FileType.NotFound:
+            if file_type == FileType.NotFound:
                 self._filesystem.create_dir(self._path)
                 stack.callback(self._remove_if_empty)
             with uris.locked(self._out):
                 self._earlier, others = self._inspect()
             if others:
-                raise self._foreign(others)
+                raise self._explain_foreign(others)
             self.drafts = Drafts(self._filesystem, stack.enter_context(leased(self._filesystem, self._path)))
             clear_dead_runs(*self.drafts)
             self.push(stack.pop_all())
@@ -75,7 +80,7 @@ class Folder(ExitStack):
         """Put the drafts of these names in the place of the earlier output."""
         with self._writing(), uris.locked(self._out):
             drafts = self._filesystem.get_file_info([self.drafts.path(name) for name in names])
-            if any(each.type != FileType.File for each in drafts):
+            if any(draft.type != FileType.File for draft in drafts):
                 raise InputError(f"{_UNSHARED}: it wrote to a folder of its own.")
             earlier, others = self._inspect()
             self._record(INCOMPLETE_FILE, {*earlier, *names})
@@ -101,23 +106,26 @@ class Folder(ExitStack):
 
     def _inspect(self) -> _Contents:
         """What the folder holds. Refuse it if that may not be replaced."""
-        found = self._filesystem.get_file_info(FileSelector(self._path, allow_not_found=True))
-        files = {info.base_name for info in found if info.type == FileType.File}
+        entries = self._filesystem.get_file_info(FileSelector(self._path, allow_not_found=True))
+        files = {info.base_name for info in entries if info.type == FileType.File}
         manifests = read_manifests(self._out, files)
         ours = files.intersection(name for manifest in manifests.values() for name in manifest.files)
-        unknown = {info.base_name for info in found} - ours - manifests.keys()
+        unknown = {info.base_name for info in entries} - ours - manifests.keys()
         if taken := unknown & {SUCCESS_FILE, INCOMPLETE_FILE}:
-            raise self._foreign(sorted(taken))
-        if ours and (commands := {manifest.command for manifest in manifests.values()} - {self._command}):
+            raise self._explain_foreign(sorted(taken))
+        other_commands = {manifest.command for manifest in manifests.values()} - {self._command}
+        if ours and other_commands:
             raise InputError(
-                f"{self._shown} holds {_WRITTEN_BY[commands.pop()]}, which {self._command} does not replace. "
+                f"{self._shown} holds {_WRITTEN_BY[other_commands.pop()]}, which {self._command} does not replace. "
                 "Choose another --out."
             )
         if ours and not self._overwrite and INCOMPLETE_FILE not in manifests:
             raise InputError(f"{self._shown} exists. Pass --overwrite to replace it, or choose another --out.")
-        return _Contents(ours, sorted(name for name in unknown if not name.startswith((".", "_")) or "=" in name))
+        # Readers pass over names that start with a dot or an underscore, unless they are partitions.
+        visible = [name for name in unknown if not name.startswith((".", "_")) or "=" in name]
+        return _Contents(ours, sorted(visible))
 
-    def _foreign(self, names: list[str]) -> InputError:
+    def _explain_foreign(self, names: list[str]) -> InputError:
         return InputError(
             f"{self._shown} holds {listing(names, 3)}, which bnspark did not write. Move that, or choose another --out."
         )

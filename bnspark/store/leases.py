@@ -23,13 +23,13 @@ _OF_A_RUN = re.compile(r"(?P<prefix>\.bnspark-[0-9a-f]{32}-)(lease|.+\.draft)")
 
 @contextmanager
 def leased(filesystem: FileSystem, folder: str) -> Iterator[str]:
-    """Give the start of the paths that are this run's. What is left under it is deleted at the end."""
+    """Yield the prefix of this run's paths. The files that still have it are deleted at the end."""
     prefix = f"{folder}/.bnspark-{uuid.uuid4().hex}-"
     lease = f"{prefix}lease"
     with ExitStack() as stack:
         stack.callback(_clear, filesystem, prefix)
         # The machine is named only once the lock is held, since a free lock then means that the run has ended.
-        holder = _machine() if _take_lock(filesystem, lease, "ab", stack) else b""
+        holder = _name_machine() if _take_lock(filesystem, lease, "ab", stack) else b""
         _write(filesystem, lease, holder)
         stack.enter_context(_renewing(filesystem, lease, holder))
         yield prefix
@@ -47,13 +47,13 @@ def clear_dead_runs(filesystem: FileSystem, own_prefix: str) -> None:
 
 
 def _is_dead(filesystem: FileSystem, lease: str, now: FileInfo) -> bool:
-    found = filesystem.get_file_info(lease)
-    if found.type == FileType.NotFound:
+    info = filesystem.get_file_info(lease)
+    if info.type == FileType.NotFound:
         return True
     with suppress(OSError), ExitStack() as stack:
-        if filesystem.type_name == "local" and Path(lease).read_bytes() == _machine():
+        if filesystem.type_name == "local" and Path(lease).read_bytes() == _name_machine():
             return _take_lock(filesystem, lease, "rb+", stack)
-    return bool(found.mtime_ns and now.mtime_ns and now.mtime_ns - found.mtime_ns > LAPSE_SECONDS * 1e9)
+    return bool(info.mtime_ns and now.mtime_ns and now.mtime_ns - info.mtime_ns > LAPSE_SECONDS * 1e9)
 
 
 def _take_lock(filesystem: FileSystem, path: str, mode: str, stack: ExitStack) -> bool:
@@ -97,10 +97,10 @@ def _clear(filesystem: FileSystem, prefix: str) -> None:
 
 
 def _write(filesystem: FileSystem, path: str, data: bytes) -> None:
-    """In place, since a lock belongs to the file and not to its name."""
+    """Write in place, since a lock belongs to the file and not to its name."""
     with filesystem.open_output_stream(path, compression=None) as stream:
         stream.write(data)
 
 
-def _machine() -> bytes:
+def _name_machine() -> bytes:
     return socket.gethostname().encode()

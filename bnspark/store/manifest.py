@@ -15,7 +15,7 @@ from bnspark import uris
 Command = Literal["predict", "sample"]
 
 SUCCESS_FILE = "_SUCCESS"
-# It is there while files are being replaced. It is named as Parquet and is none, so that every reader fails on it.
+# It is there while files are replaced. It has a Parquet name but is not Parquet, so that every reader fails on it.
 INCOMPLETE_FILE = "part-INCOMPLETE-run-bnspark-again.parquet"
 
 _SIGNATURE = b"Written by bnspark.\n"  # All that version 0.1 put in _SUCCESS.
@@ -34,27 +34,32 @@ class Manifest(BaseModel):
 
 
 def read_manifests(folder: uris.Location, names: Collection[str]) -> dict[str, Manifest]:
-    """The records among a folder's files, by name. Another program's _SUCCESS is none."""
+    """The manifests among a folder's files, by name. Another program's _SUCCESS is passed over."""
     manifests = {}
-    for name in (name for name in (SUCCESS_FILE, INCOMPLETE_FILE) if name in names):
+    for name in (SUCCESS_FILE, INCOMPLETE_FILE):
+        if name not in names:
+            continue
         data = uris.read_bytes(uris.child(folder, name))
         with suppress(ValidationError):
-            manifests[name] = _infer(folder, names) if data == _SIGNATURE else Manifest.model_validate_json(data)
+            manifests[name] = (
+                _infer_manifest(folder, names) if data == _SIGNATURE else Manifest.model_validate_json(data)
+            )
     return manifests
 
 
-def _infer(folder: uris.Location, names: Collection[str]) -> Manifest:
-    """For a folder that is signed but lists nothing, from the names that each command gave its files."""
+def _infer_manifest(folder: uris.Location, names: Collection[str]) -> Manifest:
+    """Work out the manifest of a folder that is signed but lists nothing, from the names of its files."""
     if predictions := sorted(filter(_UNLISTED_PREDICTIONS.fullmatch, names)):
         return Manifest(written_by="bnspark", command="predict", files=predictions)
-    numbered = dict(_numbered_files(folder, names))
+    numbered = dict(_list_numbered_files(folder, names))
     is_empty = [sum(groups) for groups in numbered.values()] == [0]  # Only predictions can have no rows.
     return Manifest(written_by="bnspark", command="predict" if is_empty else "sample", files=list(numbered))
 
 
-def _numbered_files(folder: uris.Location, names: Collection[str]) -> Iterator[tuple[str, list[int]]]:
+def _list_numbered_files(folder: uris.Location, names: Collection[str]) -> Iterator[tuple[str, list[int]]]:
     """A sample's files, with their row groups' sizes. They count from 0, and all but the last have two full groups."""
-    for name in (f"part-{number:05d}.parquet" for number in count()):
+    for number in count():
+        name = f"part-{number:05d}.parquet"
         if name not in names:
             return
         filesystem, path = uris.resolve(uris.child(folder, name))

@@ -29,7 +29,7 @@ class Known(NamedTuple):
 
 
 class Matching:
-    """Pairs each file with the known one that it is. Those left over are new, unless they may hold old cases."""
+    """Pairs each given file with the known file that it is. Those left over are new, unless they may hold old cases."""
 
     def __init__(
         self,
@@ -39,8 +39,11 @@ class Matching:
         holds_cases: Callable[[str], bool],
         claims: UpdateClaims,
     ) -> None:
-        self._known, self._inventory, self._stamps = known, inventory, stamps
-        self._holds_cases, self._claims = holds_cases, claims
+        self._known = known
+        self._inventory = inventory
+        self._stamps = stamps
+        self._holds_cases = holds_cases
+        self._claims = claims
         self._with_brief = any(stamp.is_brief for stamp in known.stamps.values())
         self._by_content = defaultdict(list)
         for name, stamp in known.stamps.items():
@@ -70,7 +73,7 @@ class Matching:
         return sorted(name for name in left if name in self._stamps and name not in gone), sorted(gone)
 
     def find_grown(self, rewritten: Collection[str]) -> list[str]:
-        """Those that start with what they held."""
+        """The rewritten files that still start with the bytes that they held."""
         olds = {name: self._known.stamps[name] for name in rewritten}
         sizes = {name: old.size for name, old in olds.items() if old.size and old.size < (self._stamps[name].size or 0)}
         digests = self._inventory.digest({name: size for name, size in sizes.items() if olds[name].is_proof})
@@ -91,7 +94,9 @@ class Matching:
             contents = contents_of(self._inventory, name, self._stamps[name], self._with_brief)
             if old and old.content in contents and self._is_equal(name, name):
                 self._pair(name, name)
-            elif twins := next((self._by_content[each] for each in contents if each in self._by_content), None):
+            elif twins := next(
+                (self._by_content[content] for content in contents if content in self._by_content), None
+            ):
                 self._twins[name] = twins
 
     def _pair_renamed(self) -> None:
@@ -101,30 +106,33 @@ class Matching:
             for old in twins:
                 stamp = self._known.stamps[old]
                 # Without inodes the time must do, unless two files can have got it in one tick.
-                is_one = stamp.inode == new.inode if stamp.inode else bool(stamp.changed) or stamp.is_brief
-                if is_one and (stamp.modified == new.modified or stamp.size is None) and old not in self._matched:
+                may_be_one = (stamp.inode == new.inode) if stamp.inode else (bool(stamp.changed) or stamp.is_brief)
+                has_same_time = stamp.modified == new.modified or stamp.size is None
+                if may_be_one and has_same_time and old not in self._matched:
                     self._pair(name, old)
                     break
 
     def _pair_moved(self) -> None:
         """Where no file has a known path, known files that lay together show a table that has moved or been copied."""
-        root, claims = self._inventory.root, self._claims
+        root = self._inventory.root
+        claims = self._claims
         by_former: dict[str, dict[str, str]] = defaultdict(dict)
         for name, twins in self._twins.items():
             inside = name[len(root) :]
-            old = self.same.get(name) or next((each for each in twins if each.endswith(inside)), twins[0])
+            old = self.same.get(name) or next((twin for twin in twins if twin.endswith(inside)), twins[0])
             former = old.rsplit("/", inside.count("/"))[0]
             if inside and not _is_under(old, [root]) and self._stamps[name].size:
                 by_former[former][name] = old
         if not by_former:
             return
-        former, pairs = max(by_former.items(), key=lambda each: len(each[1]))
+        former = max(by_former, key=lambda folder: len(by_former[folder]))
+        pairs = by_former[former]
         if self.same.keys().isdisjoint(pairs):
             pairs = {name: old for name, old in pairs.items() if self._holds_cases(name)}
             if not pairs or not self._show_a_move(former, pairs):
                 return
             if claims.batch == "new" and claims.doubtful == "auto" and len(pairs) == len(self._stamps):
-                raise _doubt("--batch-id is new, but all these files equal files that were taken in", pairs)
+                raise _explain_doubt("--batch-id is new, but all these files equal files that were taken in", pairs)
         self.has_moved = True
         self._roots.add(former)
         for name, old in pairs.items():
@@ -142,12 +150,16 @@ class Matching:
         return is_gone and not (is_partition or self._claims.batch == "new" or self._claims.has_expired)
 
     def _settle_twins(self) -> None:
-        """Files with known content that nothing has shown to be old. One without cases does no harm either way."""
-        claims, doubts = self._claims, {}
+        """Decide on the files that have known content, but that nothing has shown to be old.
+
+        A file without cases does no harm either way, and is left as new.
+        """
+        claims = self._claims
+        doubts = {}
         left = {name: twins for name, twins in self._twins.items() if name not in self.same and self._holds_cases(name)}
         gone = self._find_gone_among(left.values()) if claims.has_expired else set()
         for name, twins in left.items():
-            old = name if name in twins else next((each for each in twins if each not in self._matched), twins[0])
+            old = name if name in twins else next((twin for twin in twins if twin not in self._matched), twins[0])
             if claims.doubtful == "old":
                 self._pair(name, old)
             elif claims.doubtful == "auto":
@@ -157,10 +169,10 @@ class Matching:
                 if is_unproved or not is_vouched_for:
                     doubts[name] = old
         if any(not self._is_equal(name, old) for name, old in doubts.items()):
-            raise _doubt("these files look like files that were taken in without a full digest", doubts)
+            raise _explain_doubt("these files look like files that were taken in without a full digest", doubts)
         if doubts:
             remedy = "a new --batch-id" + (" or --expired" if self._find_gone_among([doubts.values()]) else "")
-            raise _doubt("these files have the very bytes of files that were taken in", doubts, remedy)
+            raise _explain_doubt("these files have the very bytes of files that were taken in", doubts, remedy)
         self._twinned = {old for name, twins in left.items() if name not in self.same for old in twins}
 
     def _find_gone_among(self, groups: Iterable[Iterable[str]]) -> set[str]:
@@ -169,7 +181,10 @@ class Matching:
         return expired | self._inventory.find_gone(names - expired - self._stamps.keys())
 
     def _is_equal(self, name: str, old: str) -> bool:
-        """Of files with one content. A Parquet or ORC file ends in the sizes and statistics of all its parts."""
+        """Whether two files with the same `content` surely have the same bytes.
+
+        A digest of the end is enough for Parquet and ORC, which end in the sizes and statistics of all their parts.
+        """
         stamp = self._known.stamps[old]
         has_same_footer = stamp.is_brief and stamp.size is not None and name.endswith((".parquet", ".orc"))
         return stamp.is_proof or has_same_footer or stamp.modified == self._stamps[name].modified
@@ -183,7 +198,7 @@ def _is_under(name: str, roots: Iterable[str]) -> bool:
     return any(name == root or name.startswith(f"{root}/") for root in roots)
 
 
-def _doubt(what: str, pairs: Mapping[str, str], remedy: str = "--doubtful new") -> InputError:
+def _explain_doubt(what: str, pairs: Mapping[str, str], remedy: str = "--doubtful new") -> InputError:
     shown = (name if name == old else f"{name} (as {old})" for name, old in pairs.items())
     return InputError(
         f"{what}, so old cases cannot be told from new: {listing(shown, 3)}.\n"

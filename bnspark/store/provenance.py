@@ -19,9 +19,9 @@ class Provenance(BaseModel):
     weight: float = 0  # of all cases, before sampling weights are rescaled
     squared_weight: float = 0
     whole: dict[str, float] = {}  # by variable: how much of its counts was observed, and not inferred
-    cases: float = 0  # those that `missing` is of
+    cases: float = 0  # how many cases `missing` was counted over
     missing: dict[str, float] = {}  # by variable: the cases without a value
-    has_untallied: bool = False  # whether the counts hold cases that `missing` is not of
+    has_untallied: bool = False  # whether the counts hold cases that `missing` was not counted over
     files: dict[str, str] = {}  # name: stamp
     expired: dict[str, str] = {}  # likewise, of files that have since gone
     root: str | None = None  # where the last cases were found, if they were files
@@ -49,16 +49,16 @@ class Provenance(BaseModel):
         run = network.run
         if stored.cases or not run:
             return stored
-        # An intake without tallies. The record of the last run tells what it can.
+        # The intake has no tallies, so they are taken from the record of the last run.
         is_updated = "updates" in run
-        told = {
+        from_run = {
             "cases": run.get("cases", 0),
             "missing": run.get("missing", {}),
             "has_untallied": is_updated,
             "has_unfiled": not (stored.files or stored.expired),
             "where": None if is_updated else run.get("settings", {}).get("where"),
         }
-        return stored.model_copy(update=told)
+        return stored.model_copy(update=from_run)
 
     def with_query(self, query: str | None) -> "Provenance":
         if query is None or query in self.queries:
@@ -66,7 +66,7 @@ class Provenance(BaseModel):
         return self.model_copy(update={"queries": [*self.queries, query]})
 
     def with_frame(self, input_files: Collection[str]) -> "Provenance":
-        """Once cases have been taken in that were not given as files. Nothing tells which rows of their input."""
+        """Record cases that were not given as files. It is not known which rows of their input files they were."""
         if not input_files:
             return self.model_copy(update={"root": None, "has_unfiled": True})
         unknown = [name for name in input_files if name not in self.files or Stamp.parse(self.files[name]).taken]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bnspark.engine import Inventory, Status
 
-_TICK_NANOSECONDS = 2_000_000_000  # Of the coarsest clock that file systems keep.
+_TICK_NANOSECONDS = 2_000_000_000  # The tick of the coarsest clock that file systems keep.
 _UNKNOWN = "partly"
 
 
@@ -53,7 +53,7 @@ class Stamp(NamedTuple):
 
     @property
     def identity(self) -> str:
-        """What is the same whenever the bytes are."""
+        """A text that stays the same as long as the file's bytes do."""
         return self.content if self.is_proof else f"{self.content}@{self.modified}"
 
     def vouches_for(self, status: Status) -> bool:
@@ -80,8 +80,10 @@ class Stamper:
                 self._made[name, status] = self._stored[name]._replace(taken=0, perhaps_taken=0)
         sizes = {name: status.size for name, status in statuses.items() if (name, status) not in self._made}
         for name, digest in inventory.digest(sizes).items():
-            size, modified, inode, changed = status = statuses[name]
-            changed = changed if changed < settled else 0
+            status = statuses[name]
+            size, modified, inode, changed = status
+            if changed >= settled:
+                changed = 0
             self._made[name, status] = Stamp(f"{size}-{digest}", bool(digest), modified, inode, changed)
         return {name: self._made[name, status] for name, status in statuses.items()}
 
@@ -95,7 +97,8 @@ def contents_of(inventory: Inventory, name: str, stamp: Stamp, with_brief: bool)
 def shares_a_file(stored: Mapping[str, str], inventory: Inventory) -> bool:
     """Whether any of the files is among the stored ones. Only files of a stored size are read."""
     stamps = [Stamp.parse(text) for text in stored.values()]
-    contents, sizes = {stamp.content for stamp in stamps}, {stamp.size for stamp in stamps}
+    contents = {stamp.content for stamp in stamps}
+    sizes = {stamp.size for stamp in stamps}
     with_brief = any(stamp.is_brief for stamp in stamps)
     stamper = Stamper()
     stamper.recall(stored)

@@ -30,21 +30,22 @@ class Delimited:
 
     def footer(self, filesystem: FileSystem, path: str) -> Footer:
         with opened(filesystem, path) as (tool, blocks):
-            head = self._head(next(blocks, ""), path, tool)
+            head = self._find_head(next(blocks, ""), path, tool)
         with blaming(path, "text"):
             size = filesystem.get_file_info(path).size
         if head.titles > _MOST_TITLES:
             log.warning("%s: the %d lines above the header are not read.", path, head.titles)
-        tool = NETICA if {"idnum", "numcases"} <= {name.casefold() for name in head.names} else tool
-        schema = pa.schema([(name, pa.string()) for name in self._names(head)])
-        rows = 1 + size // (4 * len(head.names) + 1)
+        if {"idnum", "numcases"} <= {name.casefold() for name in head.names}:
+            tool = NETICA
+        schema = pa.schema([(name, pa.string()) for name in self._name_columns(head)])
+        rows = 1 + size // (4 * len(head.names) + 1)  # An estimate, at four bytes a field.
         return Footer(schema, [rows], weight_column(head, tool), has_findings=tool is not None, is_text=True)
 
     def read(self, filesystem: FileSystem, path: str, groups: list[int], columns: Columns) -> Iterator[pa.RecordBatch]:
         with opened(filesystem, path) as (tool, blocks):
             first = next(blocks, "")
-            head = self._head(first, path, tool)
-            names = self._names(head)
+            head = self._find_head(first, path, tool)
+            names = self._name_columns(head)
             for cases in cases_in(chain([first[head.end :]], blocks), head, tool, path):
                 arrays = [text_of(cases.column(names.index(name)), name, path) for name in columns]
                 yield pa.record_batch(arrays, list(columns)) if arrays else cases
@@ -53,20 +54,20 @@ class Delimited:
     def _wanted(self) -> Names:
         return Names(self.wanted)
 
-    def _names(self, head: Head) -> list[str]:
+    def _name_columns(self, head: Head) -> list[str]:
         """Wanted columns keep their names, so that two for one variable are refused."""
-        names = _distinct(head.names)
+        names = _name_unnamed(head.names)
         if not self.passes_through:
             return names
         pairs = zip(names, distinct_names(names), strict=True)
         return [name if self._wanted.fitting(name) else numbered for name, numbered in pairs]
 
-    def _head(self, text: str, path: str, tool: str | None) -> Head:
+    def _find_head(self, text: str, path: str, tool: str | None) -> Head:
         return find_head(text, path, tool, self._wanted, self.separator)
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
-    """Columns are read by name, so only one may go without."""
+def _name_unnamed(names: Sequence[str]) -> list[str]:
+    """Columns are read by name, so where several have none, each is named by its place."""
     if names.count("") < 2:
         return list(names)
     return [name or f"{UNNAMED}{place}" for place, name in enumerate(names)]

@@ -14,9 +14,9 @@ _LINE_START, _LINE_END = r"(?<![^\r\n])", r"(?![^\r\n])"
 
 
 def single_spaced(text: str) -> str:
-    """Part fields by one space. A set or an interval is quoted, to stay one field."""
+    """Separate fields by one space. A set or an interval is quoted, to stay one field."""
     lines = (_ALIGNED_FIELD.findall(line) for line in re.split(r"\r\n?|\n", text))
-    return "\n".join(" ".join(f'"{each}"' if each[0] in "{[~" else each for each in line) for line in lines)
+    return "\n".join(" ".join(f'"{field}"' if field[0] in "{[~" else field for field in line) for line in lines)
 
 
 def with_doubled_quotes(text: str, separator: str) -> str:
@@ -24,7 +24,7 @@ def with_doubled_quotes(text: str, separator: str) -> str:
     if "\\" not in text or '\\"' not in text:  # One letter is found much faster than two.
         return text
     mark = re.escape(separator)
-    fields = (rf'(?:{each}|[^"{mark}\r\n]*)' for each in (_DOUBLED, _ESCAPED))
+    fields = (rf'(?:{in_quotes}|[^"{mark}\r\n]*)' for in_quotes in (_DOUBLED, _ESCAPED))
     standard, escaped = (f"{field}(?:{mark}{field})*{_LINE_END}" for field in fields)
 
     def rewrite_field(field: re.Match[str]) -> str:
@@ -37,7 +37,7 @@ def with_doubled_quotes(text: str, separator: str) -> str:
 
 
 def without_last_blanks(text: str, width: int) -> str:
-    """Where spaces part the fields, drop those after a row's last. Fewer than that still stand for missing values."""
+    """Drop the spaces that follow a row's last field. Those that end a shorter row stand for missing values."""
     if not (text.endswith(" ") or any(end in text and f" {end}" in text for end in "\r\n")):
         return text
     field = rf'(?:{_DOUBLED}|[^" \r\n]*)'

@@ -21,7 +21,7 @@ _HEAD_LINES = 50  # The header must be among them.
 _SAMPLE_LINES = 100
 _SEPARATORS = "\t;, "  # Of two that fit equally well, the first is taken.
 _HUGIN_COMMENT = re.compile(r"\s*%[\s%]")
-_FEWEST_ROWS = 3  # That can show whether a name is also a value of the cases.
+_FEWEST_ROWS = 3  # It takes this many to show whether a name is also a value of the cases.
 
 
 class Head(NamedTuple):
@@ -40,28 +40,31 @@ def find_head(text: str, path: str, tool: str | None, wanted: Names, separator: 
     lines = list(islice(io.StringIO(text, newline=""), _SAMPLE_LINES))
     if tool == HUGIN:
         lines = [" " * (len(line) - 1) + "\n" if _HUGIN_COMMENT.match(line) else line for line in lines]
-    searches = [_Search(sample, wanted) for sample in _samples(lines, tool, separator) if sample.lines]
+    searches = [_Search(sample, wanted) for sample in _cut_samples(lines, tool, separator) if sample.lines]
     if not searches:
         return Head([])
-    search = max(searches, key=lambda each: each.merit(is_given=separator is not None))
+    search = max(searches, key=lambda search: search.merit(is_given=separator is not None))
     head = search.head()
-    if re.search("[\0\ufffd]", "".join(head.names)) and len(search.named(search.place)) < max(len(wanted), 1):
+    is_garbled = re.search("[\0\ufffd]", "".join(head.names))
+    if is_garbled and len(search.named(search.place)) < max(len(wanted), 1):
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     search.refuse_doubt(path)
     return head
 
 
-def _samples(lines: Sequence[str], tool: str | None, given: str | None) -> Iterator[Sample]:
+def _cut_samples(lines: Sequence[str], tool: str | None, given: str | None) -> Iterator[Sample]:
     """The lines under each separator that they may have. A file of one column is read as if it had commas."""
-    separators = given or [each for each in _SEPARATORS if each == "," or any(each in line for line in lines)]
+    separators = given or [
+        separator for separator in _SEPARATORS if separator == "," or any(separator in line for line in lines)
+    ]
     blanks = " \t" if tool == NETICA else " "
-    yield from (Sample(lines, each) for each in separators if not (tool == NETICA and each in blanks))
-    if any(each in blanks for each in separators):
+    yield from (Sample(lines, separator) for separator in separators if not (tool == NETICA and separator in blanks))
+    if any(separator in blanks for separator in separators):
         yield Sample(lines, " ", is_aligned=True)
 
 
 class _Search:
-    """For the header under one separator. `place` is its line."""
+    """The search for the header under one separator. `place` is the line that it has chosen."""
 
     def __init__(self, sample: Sample, wanted: Names) -> None:
         self._sample = sample
@@ -69,8 +72,8 @@ class _Search:
         self._wanted = wanted
         self._most_filled = max(line.filled for line in self._lines[len(self._lines) // 2 :])
         self._places = range(min(len(self._lines), _HEAD_LINES))
-        self.place = self._by_names() if wanted else self._by_shape()
-        while (rival := self._rival()) is not None and self._is_no_case(rival):
+        self.place = self._find_by_names() if wanted else self._find_by_shape()
+        while (rival := self._find_rival()) is not None and self._is_no_case(rival):
             self.place = rival
         self._columns = sample.columns_under(self.place)
 
@@ -83,7 +86,7 @@ class _Search:
             spare=self._columns.spare,
             is_aligned=self._sample.is_aligned,
             is_padded=header.is_padded,
-            names_are_values=_recur(header.fields, rows),
+            names_are_values=_recur_as_values(header.fields, rows),
             end=header.end,
             titles=self.place,
             rows=rows,
@@ -101,28 +104,33 @@ class _Search:
 
     def named(self, place: int) -> set[int]:
         """The wanted columns that a line names."""
-        return {each for field in set(self._lines[place].fields) for each in self._wanted.fitting(field)}
+        return {column for field in set(self._lines[place].fields) for column in self._wanted.fitting(field)}
 
     def refuse_doubt(self, path: str) -> None:
         if not self._wanted and self.place and self._is_like_a_case(self.place):
             raise InputError(
                 f"{path} starts with a line unlike its rows, and no line of names follows. Check its header."
             )
-        if (rival := self._rival()) is not None:
+        if (rival := self._find_rival()) is not None:
             raise InputError(
-                f"{path} has two lines that could be its header: {_shown(self._lines[self.place])}; and "
-                f"{_shown(self._lines[rival])}. Remove the one that is a title. "
+                f"{path} has two lines that could be its header: {_show_line(self._lines[self.place])}; and "
+                f"{_show_line(self._lines[rival])}. Remove the one that is a title. "
                 "If the second is a case, move it down."
             )
 
-    def _rival(self) -> int | None:
-        """A title may list variables too. Then a later line names more of them, or the next names as many."""
+    def _find_rival(self) -> int | None:
+        """A later line that may be the real header, since a title may list variables too.
+
+        It names more of the variables than the chosen line does, or it is the next line and names as many.
+        """
         header = self._lines[self.place]
-        own = len(self.named(self.place))
-        for place in self._places[self.place + 1 :] if own else ():
+        named_count = len(self.named(self.place))
+        if not named_count:
+            return None
+        for place in self._places[self.place + 1 :]:
             fields = set(self._lines[place].fields)
             spelled = sum(field in self._wanted for field in fields)
-            names_enough = spelled > own or (spelled == own > 1 and place == self.place + 1)
+            names_enough = spelled > named_count or (spelled == named_count > 1 and place == self.place + 1)
             if names_enough and fields != set(header.fields) and not self._is_like_a_case(place):
                 return place
         return None
@@ -133,12 +141,12 @@ class _Search:
         names = {field for field in self._lines[place].fields if field in self._wanted}
         return len(rows) >= _FEWEST_ROWS and all(names.isdisjoint(row.fields) for row in rows)
 
-    def _by_shape(self) -> int:
+    def _find_by_shape(self) -> int:
         if self._sample.separator == " ":  # Any title has spaces, and so may the values of a single column.
             return 0
         return next((place for place in self._places if self._is_filled(place)), 0)
 
-    def _by_names(self) -> int:
+    def _find_by_names(self) -> int:
         first = next((place for place in self._places if self._is_filled(place) or self.named(place)), 0)
         for place in self._places[first:]:
             if self._is_filled(place) and self.named(place) and self._fits_rows(place):
@@ -148,7 +156,7 @@ class _Search:
     def _are_titles(self, above: range, place: int) -> bool:
         """Whether lines that might be the header, or cases, can be passed over for this one."""
         rows = self._lines[place + 1 :]
-        for line in (self._lines[each] for each in above if self._is_filled(each)):
+        for line in (self._lines[earlier] for earlier in above if self._is_filled(earlier)):
             if all(_is_in_column(field, column, rows) for column, field in enumerate(line.fields)):
                 return False
         return not self._is_like_a_case(place)
@@ -174,11 +182,11 @@ def _is_in_column(field: str, column: int, lines: Sequence[Line]) -> bool:
     return any(line.fields[column : column + 1] == [field] for line in lines)
 
 
-def _recur(names: Collection[str], rows: Sequence[Sequence[str]]) -> bool:
+def _recur_as_values(names: Collection[str], rows: Sequence[Sequence[str]]) -> bool:
     """Whether each of a header's names is a value in several rows that are no copies of it."""
     counts = Counter(field for row in rows if row != names for field in set(row))
     return all(counts[name] >= _FEWEST_ROWS for name in names if name)
 
 
-def _shown(line: Line) -> str:
+def _show_line(line: Line) -> str:
     return listing(map(quoted, line.fields), 4)

@@ -32,10 +32,10 @@ def opened(filesystem: FileSystem, path: str) -> Iterator[tuple[str | None, Iter
         with io.TextIOWrapper(raw, "utf-8-sig", "replace", newline="") as stream:
             first = stream.read(_HEAD_LETTERS)
             tool = NETICA if _NETICA_MARK in first[:200] else _TOOLS.get(path.lower().removesuffix(".gz")[-4:])
-            yield tool, _blocks(first, stream, tool)
+            yield tool, _read_blocks(first, stream, tool)
 
 
-def _blocks(text: str, stream: TextIO, tool: str | None) -> Iterator[str]:
+def _read_blocks(text: str, stream: TextIO, tool: str | None) -> Iterator[str]:
     while text := text + stream.readline():
         if tool == NETICA and text.rfind("/*") > text.rfind("*/"):  # The block must not end in a comment.
             text += stream.read()
