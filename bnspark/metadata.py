@@ -25,6 +25,7 @@ class Settings(BaseModel):
     frequency_weight: str | None = None  # the columns that the model's cases were weighted by
     sampling_weight: str | None = None
     inferred: list[str] = []  # the variables whose states came from the data; all others have them for good
+    types: dict[str, str] = {}  # by variable: the Arrow type that its column had in the fit, unless that was text
 
     @staticmethod
     def of(network: Network) -> "Settings":

@@ -1,6 +1,7 @@
 """A `pyspark.ml` Estimator and Model, for `Pipeline`, `CrossValidator` and Spark's evaluators."""
 
 import json
+from dataclasses import replace
 from itertools import count
 from typing import Any, TypeVar
 
@@ -103,7 +104,9 @@ class BayesianNetworkModel(Model, _Shared):
         names = dataset.columns
         taken = {name.casefold() for name in names}
         adds_label = self.getLabelCol().casefold() not in taken
-        asked = plan_prediction([self.model], [header_of(dataset)], options, self.getLabelCol() if adds_label else None)
+        model = self.model
+        model = replace(model, settings={**model.settings, "types": {}})  # Classes are looked up by a state's text.
+        asked = plan_prediction([model], [header_of(dataset)], options, self.getLabelCol() if adds_label else None)
         classes = self.classes
 
         def numbered(state: Column) -> Column:

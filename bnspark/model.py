@@ -21,6 +21,8 @@ from bnspark.results import Posterior
 from bnspark.wording import listing, quoted
 
 if TYPE_CHECKING:
+    import pandas
+
     from bnspark.prediction.queries import QueryEngine
 
 log = logging.getLogger(__name__)
@@ -47,6 +49,17 @@ class Model(Network):
         if table is None:
             raise InputError(f"{quoted(str(name))} has no table. Fit the network first.")
         return table
+
+    def frame(self, name: Name) -> "pandas.DataFrame":
+        """The same table with labels: a column for each state, and a level of the index for each parent."""
+        try:
+            import pandas
+        except ImportError:
+            raise InputError("a labelled table needs pandas. Install it, or use `table`.") from None
+        variable = self[name]
+        levels = [pandas.Index(self[parent].states, name=parent) for parent in variable.parents]
+        rows = pandas.MultiIndex.from_product(levels) if len(levels) > 1 else next(iter(levels), None)
+        return pandas.DataFrame(self.table(name), rows, pandas.Index(variable.states, name=variable.name), copy=True)
 
     def probability(self, name: Name, state: object, given: Given = None) -> float:
         """One entry of a table, by names: `given` holds the state of each parent."""

@@ -5,7 +5,7 @@ import posixpath
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -31,6 +31,20 @@ def is_uri(location: Location) -> bool:
 def file_of(source: object) -> str | None:
     """The path or URI that something was given as, if it was. Any text is one."""
     return os.fspath(source) if isinstance(source, str | os.PathLike) else None
+
+
+def files_of(source: object) -> list[str]:
+    """The paths or URIs that something was given as, alone or in a list. There are none if it is anything else."""
+    if isinstance(source, str | os.PathLike):
+        return [os.fspath(source)]
+    if isinstance(source, list | tuple | set | frozenset) and all(isinstance(own, str | os.PathLike) for own in source):
+        return sorted(set(map(os.fspath, source)))
+    return []
+
+
+def shown_together(locations: Sequence[str]) -> str:
+    first = shown(locations[0])
+    return first if len(locations) == 1 else f"{first} and {len(locations) - 1:,} more"
 
 
 def absolute(location: Location) -> str:

@@ -17,6 +17,7 @@ from bnspark.options.parsing import PRIOR_OPTIONS, Options, parse_options
 from bnspark.options.signatures import takes_options
 from bnspark.runs.choices import choose_access, choose_guards, choose_modelling, make_trainer
 from bnspark.runs.command import Command, open_output
+from bnspark.runs.engines import gather_paths
 from bnspark.runs.fresh_fit import fit_and_publish
 from bnspark.runs.preview import preview
 from bnspark.runs.resolve import Sizes, resolve, resolve_sizes
@@ -39,8 +40,10 @@ def fit(network: ModelLike, cases: Any = None, **options: Unpack[FitOptions]) ->
     network : path, graph string, dict or Model
         Anything that `load` takes, such as "[A][B|A]".
     cases : path or table
-        A file, folder or glob; a Spark DataFrame; or a table in memory, which needs no JVM.
+        A file, folder or glob, or a list of them; a Spark DataFrame; or a table of pandas, Polars, DuckDB or Arrow,
+        which needs no JVM.
     """
+    cases = gather_paths(cases)
     with open_output(cases, options) as output:
         chosen = parse_options(FitOptions, options)
         loaded = load(network)

@@ -1,9 +1,9 @@
 """`predict`: add posteriors, imputed values and likelihoods to cases."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar, overload
 
 import pyarrow as pa
 from typing_extensions import Unpack
@@ -13,40 +13,64 @@ from bnspark.api.load import ModelLike, as_list, load
 from bnspark.engine import Header, Job
 from bnspark.entries import FILE
 from bnspark.errors import InputError
-from bnspark.local.predicting import predicted_table
+from bnspark.local.containers import is_dataset, is_pandas
+from bnspark.local.returning import predict_in_kind
 from bnspark.network import Network
-from bnspark.options.commands import PredictOptions
+from bnspark.options.commands import PredictKeywords, PredictOptions
 from bnspark.options.parsing import Options, parse_options
 from bnspark.options.signatures import takes_options
 from bnspark.results import PredictionCounts
 from bnspark.runs.choices import choose_access, choose_modelling
-from bnspark.runs.engines import is_spark_frame, open_engine, table_in_memory
+from bnspark.runs.engines import gather_paths, is_spark_frame, open_engine
 from bnspark.runs.prediction_files import write_predictions, write_schema
 from bnspark.runs.prediction_plan import plan_prediction
 from bnspark.runs.resolve import resolve
+from bnspark.runs.serving import predict_case
 from bnspark.sources.union_schema import distinct_names, whole_rows
 from bnspark.store.folders import Folder
 from bnspark.wording import flag, listing, quoted
 
+Models = ModelLike | Sequence[ModelLike]
+Table = TypeVar("Table")
+
+
+@overload
+def predict(
+    model: Models, cases: Any = None, *, out: uris.Location, **options: Unpack[PredictKeywords]
+) -> PredictionCounts: ...
+
+
+@overload
+def predict(
+    model: Models, cases: Mapping[Any, Any], *, out: None = None, **options: Unpack[PredictKeywords]
+) -> dict[Any, Any]: ...
+
+
+@overload
+def predict(model: Models, cases: Table, *, out: None = None, **options: Unpack[PredictKeywords]) -> Table: ...
+
 
 @takes_options(PredictOptions)
-def predict(model: ModelLike | Sequence[ModelLike], cases: Any = None, **options: Unpack[PredictOptions]) -> Any:
+def predict(model: Models, cases: Any = None, **options: Unpack[PredictOptions]) -> Any:
     """Add posteriors, imputed values or log-likelihoods to cases.
 
-    It returns the cases with more columns: a lazy Spark DataFrame, a pandas one or an Arrow table, as they were given.
-    With `out`, it writes them there as Parquet, and returns the numbers of `cases` and `impossible_cases`.
+    It returns the cases with more columns, as the kind of table that they were given in. A dict is one case, and gives
+    a dict. With `out`, it writes them there as Parquet, and returns the numbers of `cases` and `impossible_cases`.
 
     Parameters
     ----------
     model : path, dict, Model or Result, or a list of them
         Several models are averaged.
-    cases : path or table
+    cases : path, table or dict
         As for `fit`. A path needs `out`.
     """
     chosen = parse_options(PredictOptions, options)
     models = [load(source) for source in as_list(model)]
     if not (chosen.target or chosen.impute or chosen.log_likelihood):
         raise InputError("say what to add: --target X, --impute or --log-likelihood.")
+    if chosen.probability_columns and not chosen.target:
+        raise InputError("--probability-columns needs a --target.")
+    cases = gather_paths(cases)
     if chosen.out is not None:
         return _write(models, cases, chosen)
     if is_spark_frame(cases):
@@ -54,20 +78,23 @@ def predict(model: ModelLike | Sequence[ModelLike], cases: Any = None, **options
 
         frame = cases.where(chosen.where) if chosen.where else cases
         return predicted_frame(frame, plan_prediction(models, [header_of(frame)], chosen))
-    if cases is None or uris.file_of(cases) or chosen.where:
+    if cases is None or uris.files_of(cases) or chosen.where:
         raise InputError("a path, a table or --where needs --out. To get the predictions back, pass a DataFrame.")
-    return predicted_table(table_in_memory(cases), lambda headers: plan_prediction(models, headers, chosen))
+    if isinstance(cases, Mapping):
+        return predict_case(models, cases, chosen)
+    return predict_in_kind(cases, lambda headers: plan_prediction(models, headers, chosen))
 
 
 def _write(models: Sequence[Network], cases: Any, options: Options) -> PredictionCounts:
-    out, path = options.out, uris.file_of(cases)
-    if path and (uris.holds(path, out) or uris.holds(out, path)):
+    out = options.out
+    paths = getattr(cases, "files", []) if is_dataset(cases) else uris.files_of(cases)
+    if any(uris.holds(path, out) or uris.holds(out, path) for path in paths):
         raise _explain_overlap(out)
     access = choose_access(options, resolve(models[0], choose_modelling(options))).with_source(passes_through=True)
-    if hasattr(type(cases), "iloc"):
+    if is_pandas(cases):
         from bnspark.local.frames import whole_table  # It imports pandas.
 
-        cases = whole_table(table_in_memory(cases), imputed=list(access.source.wanted) if options.impute else [])
+        cases = whole_table(cases, imputed=list(access.source.wanted) if options.impute else [])
     with Folder(out, "predict", options.overwrite) as folder, open_engine(cases, access) as engine:
         if folder.holds_any(engine.inventory.statuses if engine.inventory else engine.input_files):
             raise _explain_overlap(out)

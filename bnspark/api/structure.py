@@ -25,6 +25,7 @@ from bnspark.options.signatures import takes_options
 from bnspark.runs.arcs import describe_arcs, describe_shares, read_arcs
 from bnspark.runs.choices import choose_access, choose_guards, choose_modelling, make_trainer
 from bnspark.runs.command import Command, open_output
+from bnspark.runs.engines import gather_paths
 from bnspark.runs.fresh_fit import fit_and_publish
 from bnspark.runs.named_values import read_names
 from bnspark.runs.run import Run, run_once
@@ -53,6 +54,7 @@ def structure(cases: Any = None, **options: Unpack[StructureOptions]) -> Result:
     cases : path or table
         As for `fit`.
     """
+    cases = gather_paths(cases)
     with open_output(cases, options) as output:
         given_start = options.get("start")
         start = None if given_start is None else load(given_start)

@@ -23,6 +23,7 @@ from bnspark.records import RunRecord
 from bnspark.runs.batches import admit_batch, read_claims
 from bnspark.runs.choices import choose_access, choose_guards, choose_modelling, make_trainer
 from bnspark.runs.command import Command, open_output
+from bnspark.runs.engines import gather_paths
 from bnspark.runs.resolve import resolve
 from bnspark.runs.run import Run, confirm, run_once
 from bnspark.store.admission import Admission, NothingNewError
@@ -50,6 +51,7 @@ def update(model: ModelLike, cases: Any = None, **options: Unpack[UpdateOptions]
     cases : path or table
         As for `fit`.
     """
+    cases = gather_paths(cases)
     with open_output(cases, options) as output:
         chosen = parse_options(UpdateOptions, options)
         given = load(model)
@@ -60,7 +62,7 @@ def update(model: ModelLike, cases: Any = None, **options: Unpack[UpdateOptions]
         _check(spec, chosen)
         before = Provenance.of(spec.network)
         claims = read_claims(chosen, before)
-        is_path = uris.file_of(cases) is not None
+        is_path = bool(uris.files_of(cases))
         if claims.where == EVERY_ROW and not (before.conditions and is_path):  # Then it needs no Spark.
             chosen = chosen.model_copy(update={"where": None})
         stamper = Stamper()

@@ -28,7 +28,12 @@ _ITERATION_LIMIT = 3
 
 _model = click.option("--model", metavar="M", help="A model folder, or a network file with tables.")
 _models = click.option("--model", metavar="M", multiple=True, help="A model folder or a network file. Repeat for more.")
-_cases = click.option("--cases", metavar="PATH", help="Parquet, ORC, text or JSON Lines: a file, folder or glob.")
+_cases = click.option(
+    "--cases",
+    metavar="PATH",
+    multiple=True,
+    help="Parquet, ORC, text or JSON Lines: a file, folder or glob. Repeat for more.",
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

@@ -110,6 +110,7 @@ def _make_flag(definition: Definition, is_hidden: bool = False) -> Callable[[Cal
 
 def record_refusal(flags: dict[str, Any], message: str) -> None:
     """Record options that were refused in the output folder that they name, so that no earlier success stands."""
+    from bnspark import uris
     from bnspark.store.output import Output
 
     with suppress(InputError):
@@ -118,7 +119,7 @@ def record_refusal(flags: dict[str, Any], message: str) -> None:
             entries = _entries(flags["config"]) if flags.get("config") else {}
         out, cases = (flags.get(name) or entries.get(name) for name in ("out", "cases"))
         if isinstance(out, str) and not flags.get("dry_run"):
-            with Output(out, cases if isinstance(cases, str) else None):
+            with Output(out, uris.files_of(cases)):
                 raise InputError(message)
 
 

@@ -25,11 +25,8 @@ _TRUTHS = {"true": True, "false": False}
 
 
 def columns_of(frame: Any) -> list[tuple[str, pa.DataType]]:
-    """Each name, with the type of a column that cannot hold states. The others' types show only on conversion."""
-    return [
-        (str(name), pa.null() if _is_always_fit(dtype) else _unfit_type(frame.iloc[:, place]))
-        for place, (name, dtype) in enumerate(frame.dtypes.items())
-    ]
+    """Each name and type. The type of a column of objects is that of its first values."""
+    return [(str(name), _find_type(frame, place, dtype)) for place, (name, dtype) in enumerate(frame.dtypes.items())]
 
 
 def slicer(series: Any) -> Callable[[slice], pa.Array | pa.ChunkedArray]:
@@ -96,18 +93,19 @@ def with_fills(series: Any, rows: NDArray[np.intp], fills: pa.ChunkedArray) -> A
     return pandas.Series(array, series.index, series.dtype, series.name)
 
 
-def _is_always_fit(dtype: Any) -> bool:
-    return dtype.kind in _NUMBER_KINDS or isinstance(dtype, pandas.StringDtype)
-
-
-def _unfit_type(series: Any) -> pa.DataType:
+def _find_type(frame: Any, place: int, dtype: Any) -> pa.DataType:
     """Only where the first values cannot be states is the whole column converted."""
+    if isinstance(dtype, pandas.StringDtype):
+        return pa.string()
+    if isinstance(dtype, np.dtype) and dtype.kind in _NUMBER_KINDS and dtype.itemsize <= 8:
+        return pa.from_numpy_dtype(dtype)
+    series = frame.iloc[:, place]
     first = series.iloc[:_FIRST_ROWS].dropna()
     first = first if len(first) else series.dropna().iloc[:_FIRST_ROWS]
-    if not len(first) or kind_of(to_arrow(first).type):
+    if not len(first):
         return pa.null()
-    datatype = to_arrow(series).type
-    return pa.null() if kind_of(datatype) else datatype
+    datatype = to_arrow(first).type
+    return datatype if kind_of(datatype) else to_arrow(series).type
 
 
 def _dictionary(codes: NDArray[np.integer[Any]], values: pa.Array, is_ordered: bool = False) -> pa.Array:

@@ -1,25 +1,29 @@
-"""Predictions for a table in memory, given back as the same kind of table."""
+"""Predictions for a table in memory, and their place beside its columns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bnspark.engine import Header
 from bnspark.inference.family_counts import distinct_rows
 from bnspark.interrupts import map_on_threads
-from bnspark.local.sources import TableSource
+from bnspark.local.engine import Partitioned
 from bnspark.prediction.columns import PROBABILITY, Predicted, Prediction, Predictor
 from bnspark.prediction.filling import filled
 
 
-def predicted_table(table: Any, prediction_for: Callable[[Sequence[Header]], Prediction]) -> Any:
-    source = TableSource(table)
-    asked = prediction_for(source.headers)
+class Columns(NamedTuple):
+    """What is predicted for a whole table."""
+
+    fills: dict[int, pa.ChunkedArray]  # by place in the table; null where a cell stays
+    added: list[tuple[pa.Field, pa.ChunkedArray]]
+
+
+def predict_columns(source: Partitioned, asked: Prediction) -> Columns:
     used, width = {place for each in asked.models for place in each.places}, len(source.headers[0].columns)
 
     def work(batches: Iterator[pa.RecordBatch]) -> list[Predicted]:
@@ -30,21 +34,22 @@ def predicted_table(table: Any, prediction_for: Callable[[Sequence[Header]], Pre
         by_partition = map_on_threads(pool, work, source.partitions(selection, pa.cpu_count()))
     parts = [part for each in by_partition for part in each]
     added = [pa.chunked_array([part.added[at] for part in parts], field.type) for at, field in enumerate(asked.added)]
-    fills = {place: [part.fills[place] for part in parts] for place in (parts[0].fills if parts else ())}
-    return (_into_arrow if isinstance(table, pa.Table) else _into_pandas)(table, fills, asked.added, added)
+    filled_places = parts[0].fills if parts else ()
+    fills = {place: pa.chunked_array([part.fills[place] for part in parts]) for place in filled_places}
+    return Columns(fills, list(zip(asked.added, added, strict=True)))
 
 
-def _into_arrow(table: pa.Table, fills: dict[int, list[pa.Array]], fields: list[pa.Field], added: list[Any]) -> Any:
-    for place, chunks in fills.items():
-        column = _filled(table.column(place), chunks)
+def into_arrow(table: pa.Table, predicted: Columns) -> pa.Table:
+    for place, fills in predicted.fills.items():
+        column = _filled(table.column(place), fills)
         table = table.set_column(place, table.field(place).with_type(column.type), column)
-    for field, column in zip(fields, added, strict=True):
+    for field, column in predicted.added:
         table = table.append_column(field, column)
     return table
 
 
-def _filled(column: pa.ChunkedArray, chunks: list[pa.Array]) -> pa.Array | pa.ChunkedArray:
-    plain = filled(column, pa.chunked_array(chunks))
+def _filled(column: pa.ChunkedArray, fills: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    plain = filled(column, fills)
     if not pa.types.is_dictionary(column.type):
         return plain
     known = [chunk.dictionary.cast(plain.type) for chunk in column.chunks]  # Their order stays.
@@ -53,24 +58,34 @@ def _filled(column: pa.ChunkedArray, chunks: list[pa.Array]) -> pa.Array | pa.Ch
     return pa.DictionaryArray.from_arrays(indexes, values, ordered=column.type.ordered)
 
 
-def _into_pandas(frame: Any, fills: dict[int, list[pa.Array]], fields: list[pa.Field], added: list[Any]) -> Any:
+def into_pandas(frame: Any, predicted: Columns) -> Any:
     import pandas
 
     from bnspark.local.frames import with_fills
 
     frame = frame.copy(deep=False)
-    for place, chunks in fills.items():
-        series, values = frame.iloc[:, place], pa.chunked_array(chunks)
+    for place, values in predicted.fills.items():
+        series = frame.iloc[:, place]
         if values.null_count == len(values):
             continue
         if isinstance(series.dtype, pandas.ArrowDtype) and series.notna().any():
-            column = _filled(series.array.__arrow_array__(), chunks)
+            column = _filled(series.array.__arrow_array__(), values)
             frame.isetitem(place, pandas.arrays.ArrowExtensionArray(column))
         else:
             frame.isetitem(place, with_fills(series, np.flatnonzero(values.is_valid()), values.drop_null()))
-    for field, column in zip(fields, added, strict=True):
-        frame[field.name] = _dicts(column) if field.type == PROBABILITY else column.to_pandas().array
+    for field, column in predicted.added:
+        frame[field.name] = _dicts(column) if field.type == PROBABILITY else _to_pandas(column)
     return frame
+
+
+def _to_pandas(column: pa.ChunkedArray) -> Any:
+    """Integers and truth values with nulls get pandas' nullable dtypes, and not floats or objects."""
+    import pandas
+
+    if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
+        nullable = pandas.array(np.empty(0, column.type.to_pandas_dtype())).dtype
+        return column.to_pandas(types_mapper={column.type: nullable}.get).array
+    return column.to_pandas().array
 
 
 def _dicts(column: pa.ChunkedArray) -> Any:

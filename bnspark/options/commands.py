@@ -86,13 +86,19 @@ class StructureOptions(
     pass
 
 
-class PredictOptions(groups.Source, groups.Hidden, groups.Values, groups.Engine, total=False):
+class PredictKeywords(groups.Source, groups.Hidden, groups.Values, groups.Engine, total=False):
+    """What to add."""
+
     target: Annotated[Texts, Option([], "Add X_prediction and X_probability.", "X")]
+    probability_columns: Annotated[bool, Option(False, "Also add X_probability_STATE, a plain column for each state.")]
     impute: Annotated[bool, Option(False, "Fill missing cells with the most probable completion.")]
     log_likelihood: Annotated[bool, Option(False, "Add each case's log_likelihood.")]
     model_prior: Annotated[Numbers | None, Option(None, "The weight of each model in their average.", "P1,P2")]
+    overwrite: Annotated[bool, Option(False, "Replace earlier predictions at --out.", is_common=True)]
+
+
+class PredictOptions(PredictKeywords, total=False):
     out: Annotated[Place | None, Option(None, "The folder for the Parquet files.", "PATH")]
-    overwrite: Annotated[bool, Option(False, "Replace earlier predictions at --out.")]
 
 
 class _Refitting(groups.Counting, groups.Hidden, groups.Bins, groups.Estimation, groups.Starts, groups.Iteration):

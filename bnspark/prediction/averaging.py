@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
 
 from bnspark.arrays import MISSING, Codes, Floats, Ints
-from bnspark.cases.encode import CaseBatch, Encoder, Encoding
+from bnspark.cases.encode import CaseBatch, Encoder, Encoding, explain_unknown_values
 from bnspark.errors import InputError
 from bnspark.inference.pack import FragmentTooLargeError
 from bnspark.inference.per_case import CaseInference
@@ -17,6 +18,7 @@ from bnspark.network import Network
 from bnspark.sources.batches import batch_rows, positional
 
 _TIE = 1e-12
+_REMEMBERED_VALUES = 4_096
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,29 @@ class ModelSpec:
 class BatchInference:
     """One model at work on the batches of one partition."""
 
-    def __init__(self, model: ModelSpec) -> None:
+    def __init__(self, model: ModelSpec, cases: int | None = None) -> None:
+        """`cases` is the usual size of a call, if it is not a batch."""
         self.network = model.network
         self.encoder = Encoder(model.encoding)
         self.view = model.encoding.view
         self._places = model.places
         layout = lower(self.network).layout
-        self._inference = CaseInference(layout, lower_tables(self.network), batch_rows(len(self.network)))
+        self._inference = CaseInference(layout, lower_tables(self.network), cases or batch_rows(len(self.network)))
+        self._encoding = model.encoding
+        self._read_text = lru_cache(_REMEMBERED_VALUES)(partial(_read_text, model.encoding))
 
     def encode(self, batch: pa.RecordBatch) -> CaseBatch:
         cases = self.encoder.encode(positional(batch.select(self._places).columns, batch.num_rows))
         np.maximum(cases.codes, MISSING, out=cases.codes)
         return cases
+
+    def encode_case(self, texts: Sequence[str]) -> Codes:
+        """As `encode`, for one row of text. Values recur, so their codes are remembered."""
+        codes = np.full((len(self.network), 1), MISSING, dtype=np.int16)
+        for number, (column, place) in enumerate(zip(self._encoding.columns, self._places, strict=True)):
+            codes[column.variable, 0] = self._read_text(number, texts[place])
+        self._encoding.indicators.fill(codes)
+        return np.maximum(codes, MISSING, out=codes)
 
     def log_likelihoods(self, codes: Codes) -> Floats:
         with self._explaining_large_fragments():
@@ -69,6 +82,14 @@ class BatchInference:
         except FragmentTooLargeError as error:
             remedy = "Only `query`, with --method gibbs, can answer for such a case."
             raise error.explained(self.network.names, remedy) from None
+
+
+def _read_text(encoding: Encoding, number: int, text: str) -> int:
+    encoder = encoding.columns[number].make_encoder()
+    code = encoder.encode_one(text)
+    if encoder.unknown and encoder.column.refuses_unknown:
+        raise explain_unknown_values(encoding, {number: encoder.unknown}, is_partial=False)
+    return code
 
 
 def make_log_priors(given: Sequence[float] | None, models: int) -> Floats:

@@ -1,6 +1,6 @@
 """The columns that `predict` adds to a batch of cases, and the values that it fills in."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,8 +10,10 @@ import pyarrow as pa
 from bnspark.arrays import MISSING, Codes, Flags, Floats
 from bnspark.cases.encoders import Column
 from bnspark.entries import total_entries
+from bnspark.prediction.answers import Answers, Numbers, Posteriors, States
 from bnspark.prediction.averaging import BatchInference, ModelSpec, average_posteriors, find_likeliest
 from bnspark.prediction.filling import filled, plain_type, values_for
+from bnspark.prediction.naming import name_probability_column
 from bnspark.sources.batches import sliced
 
 PROBABILITY = pa.map_(pa.string(), pa.float64())
@@ -28,6 +30,17 @@ class Predicted(NamedTuple):
         return [*columns, *self.added]
 
 
+class Inferred(NamedTuple):
+    """The same, before it is given a form."""
+
+    fills: dict[int, States]
+    added: list[Answers]
+
+    def to_arrow(self) -> Predicted:
+        fills = {place: states.to_arrow() for place, states in self.fills.items()}
+        return Predicted(fills, [answers.to_arrow() for answers in self.added])
+
+
 class Imputed(NamedTuple):
     column: Column
     place: int | None  # in a batch; None for a binned variable, whose states go into a new column
@@ -39,7 +52,8 @@ class Prediction:
 
     models: Sequence[ModelSpec]
     log_priors: Floats
-    targets: Sequence[str]
+    targets: Mapping[str, pa.Array]  # each with the value that stands for each of its states
+    probability_columns: bool
     impute: bool
     log_likelihood: bool
     label: str | None = None  # a column for the state that the first target's own value fits
@@ -47,8 +61,11 @@ class Prediction:
     @property
     def added(self) -> list[pa.Field]:
         fields = []
-        for target in self.targets:
-            fields += [pa.field(f"{target}_prediction", pa.string()), pa.field(f"{target}_probability", PROBABILITY)]
+        for target, values in self.targets.items():
+            fields += [pa.field(f"{target}_prediction", values.type), pa.field(f"{target}_probability", PROBABILITY)]
+            if self.probability_columns:
+                states = self.models[0].network[target].states
+                fields += [pa.field(name_probability_column(target, state), pa.float64()) for state in states]
         for column, place in self.imputed:
             if place is None:
                 fields.append(pa.field(f"{column.vocabulary.variable}_imputed", pa.string()))
@@ -78,9 +95,11 @@ class Prediction:
 class Predictor:
     """For the batches of one partition."""
 
-    def __init__(self, asked: Prediction) -> None:
+    def __init__(self, asked: Prediction, cases: int | None = None) -> None:
+        """`cases` is the usual size of a call, if it is not a batch."""
         self._asked = asked
-        self._models = [BatchInference(model) for model in asked.models]
+        self._imputed = asked.imputed
+        self._models = [BatchInference(model, cases) for model in asked.models]
         self._network = asked.models[0].network
         self._values: dict[tuple[int, pa.DataType], pa.Array] = {}
         self._rows = 0
@@ -93,63 +112,56 @@ class Predictor:
             codes = [model.encode(batch).codes for model in self._models]
             for model in self._models:
                 model.encoder.refuse_unknown_values()
-            yield batch, self._predict(batch, codes)
+            yield batch, self._infer(codes, batch.schema.types).to_arrow()
+
+    def infer_case(self, texts: Sequence[str], types: Sequence[pa.DataType]) -> Inferred:
+        """For one row, given as text. Its missing cells are filled with values of these types."""
+        return self._infer([model.encode_case(texts) for model in self._models], types)
 
     def entries(self) -> Iterator[pa.RecordBatch]:
         yield total_entries({"rows": self._rows, "impossible": self._impossible})
 
-    def _predict(self, batch: pa.RecordBatch, codes: Sequence[Codes]) -> Predicted:
+    def _infer(self, codes: Sequence[Codes], types: Sequence[pa.DataType]) -> Inferred:
         asked = self._asked
-        predicted = Predicted({}, [])
-        is_impossible = np.zeros(batch.num_rows, dtype=bool)
-        for target in asked.targets:
+        inferred = Inferred({}, [])
+        is_impossible = np.zeros(codes[0].shape[1], dtype=bool)
+        for target, values in asked.targets.items():
             posterior = average_posteriors(self._models, codes, asked.log_priors, target)
-            is_impossible |= np.isnan(posterior[:, 0])
-            predicted.added.extend(_make_posterior_columns(self._network[target].states, posterior))
+            is_null = np.isnan(posterior[:, 0])
+            is_impossible |= is_null
+            inferred.added.append(States(values, np.where(is_null, MISSING, find_likeliest(posterior))))
+            inferred.added.append(Posteriors(self._network[target].states, posterior))
+            if asked.probability_columns:
+                inferred.added.extend(map(Numbers, posterior.T))
         if asked.impute:
-            is_impossible |= self._impute(batch, codes[0], predicted)
+            is_impossible |= self._impute(codes[0], types, inferred)
         if asked.log_likelihood:
             by_model = np.array([model.log_likelihoods(own) for model, own in zip(self._models, codes, strict=True)])
             total = np.logaddexp.reduce(by_model + asked.log_priors[:, None])
-            predicted.added.append(pa.array(total))
+            inferred.added.append(Numbers(total))
             is_impossible |= total == -np.inf
         if asked.label:
-            target = asked.targets[0]
-            predicted.added.append(_take(pa.array(self._network[target].states), codes[0][self._network.index[target]]))
-        self._rows += batch.num_rows
+            target, values = next(iter(asked.targets.items()))
+            inferred.added.append(States(values, codes[0][self._network.index[target]]))
+        self._rows += len(is_impossible)
         self._impossible += int(is_impossible.sum())
-        return predicted
+        return inferred
 
-    def _impute(self, batch: pa.RecordBatch, codes: Codes, predicted: Predicted) -> Flags:
-        """Add to `predicted`. Return which cases are impossible; they stay as they are."""
+    def _impute(self, codes: Codes, types: Sequence[pa.DataType], inferred: Inferred) -> Flags:
+        """Add to `inferred`. Return which cases are impossible; they stay as they are."""
         scores, completed = self._models[0].completions(codes)
         is_impossible: Flags = scores == -np.inf
         completed[:, is_impossible] = codes[:, is_impossible]
-        for column, place in self._asked.imputed:
-            own = completed[column.variable]
+        fills = np.where(codes == MISSING, completed, MISSING)
+        for column, place in self._imputed:
             if place is None:
-                predicted.added.append(_take(pa.array(column.vocabulary.states), own))
+                inferred.added.append(States(pa.array(column.vocabulary.states), completed[column.variable]))
             else:
-                values = self._find_values(column, batch.column(place).type)
-                predicted.fills[place] = _take(values, np.where(codes[column.variable] == MISSING, own, MISSING))
+                inferred.fills[place] = States(self._find_values(column, types[place]), fills[column.variable])
         return is_impossible
 
     def _find_values(self, column: Column, datatype: pa.DataType) -> pa.Array:
         key = column.variable, datatype
-        if key not in self._values:
-            self._values[key] = values_for(column.vocabulary, datatype)
-        return self._values[key]
-
-
-def _make_posterior_columns(states: Sequence[str], posterior: Floats) -> list[pa.Array]:
-    names = pa.array(states, pa.string())
-    is_null = np.isnan(posterior[:, 0])
-    best = np.where(is_null, MISSING, find_likeliest(posterior))
-    known = posterior[~is_null]
-    offsets = pa.array(np.append(0, np.cumsum(~is_null)) * len(states), pa.int32(), mask=np.append(is_null, False))
-    keys = names.take(np.tile(np.arange(len(states), dtype=np.int32), len(known)))
-    return [_take(names, best), pa.MapArray.from_arrays(offsets, keys, pa.array(known.ravel()))]
-
-
-def _take(values: pa.Array, codes: Codes) -> pa.Array:
-    return values.take(pa.array(codes, mask=codes == MISSING))
+        if (values := self._values.get(key)) is None:
+            values = self._values[key] = values_for(column.vocabulary, datatype)
+        return values

@@ -38,7 +38,14 @@ def values_for(vocabulary: Vocabulary, datatype: pa.DataType) -> pa.Array:
 
 
 def filled(column: pa.Array, fills: pa.Array) -> pa.Array:
-    return pc.coalesce(fills, column.cast(fills.type))
+    return pc.coalesce(fills, decoded(column, fills.type))
+
+
+def decoded(column: pa.Array, datatype: pa.DataType) -> pa.Array:
+    """A cast. Arrow cannot decode a dictionary of string views, as Polars makes them, in one step."""
+    if pa.types.is_dictionary(column.type) and str(column.type.value_type) == "string_view":
+        column = column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
+    return column.cast(datatype)
 
 
 def _cast(texts: list[str], datatype: pa.DataType) -> Iterator[pa.Array]:

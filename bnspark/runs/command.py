@@ -43,4 +43,4 @@ class Command:
 def open_output(cases: Any, given: Mapping[str, Any]) -> Output:
     """It takes the options before they are checked, so that a run which they make fail is recorded too."""
     folder = None if given.get("dry_run") else uris.file_of(given.get("out"))
-    return Output(folder, uris.file_of(cases))
+    return Output(folder, uris.files_of(cases))

@@ -14,11 +14,12 @@ import pyarrow as pa
 from bnspark import uris
 from bnspark.engine import Engine, Inventory
 from bnspark.errors import InputError
+from bnspark.local.containers import is_pandas, open_stream
 from bnspark.local.engine import LocalEngine
-from bnspark.local.sources import FileSource, TableSource
+from bnspark.local.sources import FileSource, StreamSource, TableSource
 from bnspark.runs.warm_up import warming_up
 from bnspark.sources.files import no_files
-from bnspark.sources.listing import listed
+from bnspark.sources.listing import list_all
 from bnspark.sources.source import Source, TableFolderError, exists_in, refuse_table_folders
 from bnspark.store.scratch import Scratch
 from bnspark.wording import flag
@@ -58,10 +59,11 @@ def is_spark_running() -> bool:
 
 def list_without_spark(cases: Any, access: Access) -> Inventory | None:
     """The files of cases, where Spark would have to be started to list the same ones."""
-    is_local = isinstance(cases, str | os.PathLike) and not uris.is_uri(cases) and not is_spark_running()
+    paths = uris.files_of(cases)
+    is_local = paths and not any(map(uris.is_uri, paths)) and not is_spark_running()
     if not (is_local and access.source.is_plain_files and access.engine != "local"):
         return None
-    listing = listed(os.fspath(cases))
+    listing = list_all(paths)
     try:
         refuse_table_folders(listing.paths, partial(exists_in, listing.filesystem))
     except TableFolderError:
@@ -77,9 +79,10 @@ def open_engine(cases: Any, access: Access, scratch: Scratch | None = None) -> I
     is_unnamed = cases is None and not source.table and not source.format
     if is_unnamed or (cases is not None and source.table):
         raise InputError("name the cases once: with --cases, or with --table.")
-    if isinstance(cases, str | os.PathLike):
-        cases = _locate(os.fspath(cases), source)
-    is_in_memory = not (cases is None or isinstance(cases, str) or is_spark_frame(cases))
+    cases = gather_paths(cases)
+    if paths := uris.files_of(cases):
+        cases = [_locate(path, source) for path in paths]
+    is_in_memory = not (cases is None or paths or is_spark_frame(cases))
     if is_in_memory or access.engine == "local":
         with closing(_make_local_engine(cases, access, is_in_memory)) as local:
             yield local
@@ -87,6 +90,9 @@ def open_engine(cases: Any, access: Access, scratch: Scratch | None = None) -> I
     require_pyspark()
     from bnspark.spark.engine import open_spark_engine
 
+    if paths:
+        source = replace(source, paths=cases)
+        cases = None
     with warming_up(), open_spark_engine(cases, source, access.scan, access.iterate, scratch) as engine:
         yield engine
 
@@ -107,10 +113,16 @@ def _make_local_engine(cases: Any, access: Access, is_in_memory: bool) -> LocalE
         remedy = "Drop it, or pass a path or a Spark DataFrame." if is_in_memory else "Drop it, or --engine local."
         raise InputError(f"{flag(option)} as given needs Spark, which this fit does not use. {remedy}")
     if is_in_memory:
-        return LocalEngine(TableSource(table_in_memory(cases)))
-    if not isinstance(cases, str):
-        raise InputError("--engine local reads files, and pandas and Arrow tables.")
+        return LocalEngine(_open_table(cases, source))
+    if not isinstance(cases, list):
+        raise InputError("--engine local reads files, and tables of pandas, Polars, DuckDB and Arrow.")
     return LocalEngine(FileSource(cases, source))
+
+
+def _open_table(cases: Any, source: Source) -> TableSource | StreamSource:
+    if isinstance(cases, pa.Table) or is_pandas(cases):
+        return TableSource(cases)
+    return StreamSource(open_stream(cases), source.wanted, is_scanned_once=source.passes_through)
 
 
 def _locate(path: str, source: Source) -> str:
@@ -127,11 +139,10 @@ def is_spark_frame(cases: Any) -> bool:
     return hasattr(type(cases), "mapInArrow")
 
 
-def table_in_memory(cases: Any) -> Any:
-    if isinstance(cases, pa.Table) or (hasattr(type(cases), "iloc") and hasattr(cases, "columns")):
-        return cases
-    if hasattr(cases, "schema") and (hasattr(cases, "__arrow_c_stream__") or isinstance(cases, pa.RecordBatch)):
-        return pa.table(cases)
-    raise InputError(
-        f"cases cannot be a {type(cases).__name__}. Pass a path, a Spark or pandas DataFrame, or an Arrow table."
-    )
+def gather_paths(cases: Any) -> Any:
+    """The cases as they are, but an iterator, such as that of `Path.glob`, as a list."""
+    if isinstance(cases, Iterator) and not hasattr(cases, "__arrow_c_stream__"):
+        cases = list(cases)
+    if isinstance(cases, list | tuple | set) and not cases:
+        raise InputError("the list of cases is empty.")
+    return cases

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 
+from bnspark.cases.column_types import describe_types
 from bnspark.cases.specification import Specification
 from bnspark.conditionals.space import ParameterSpace
 from bnspark.formats.document import from_document
@@ -37,6 +38,7 @@ def fit_and_publish(run: Run, trainer: Trainer, given: Specification, wants_inte
         run.output.clock.lap("uncertainty")
     provenance = with_input(_tally(data, space), run)
     before = _find_last_converged(run.output.model) or _find_last_converged(given.network)
+    spec = spec.with_settings(types=describe_types(run.engine.headers, data.split.encoding))
     return run.publish(fitted, data, spec.settings, provenance, before, more)
 
 

@@ -10,7 +10,7 @@ from bnspark.engine import PARTITION
 from bnspark.entries import FILE, text_entries
 from bnspark.errors import InputError
 from bnspark.prediction.columns import Prediction, Predictor
-from bnspark.prediction.filling import plain_type
+from bnspark.prediction.filling import decoded, plain_type
 from bnspark.sources.types import kind_of
 from bnspark.store.folders import Drafts, part_name, worker_writing
 from bnspark.wording import quoted
@@ -27,7 +27,7 @@ def write_predictions(
     predictor, names = Predictor(asked), asked.schema(cases).names
     # Text is written far faster from its dictionary. That is safe unless some type needs Arrow's schema to be stored.
     is_plain = all(map(kind_of, cases.types)) and not any(map(pa.types.is_dictionary, cases.types))
-    if not _CAN_ADD_METADATA and any(map(pa.types.is_date, cases.types)):
+    if not _CAN_ADD_METADATA and any(map(pa.types.is_date, asked.schema(cases).types)):
         is_plain = False
 
     def retype(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -60,10 +60,10 @@ def write_schema(schema: pa.Schema, drafts: Drafts) -> str:
 
 def _as(column: pa.Array, field: pa.Field, keeps_dictionary: bool) -> pa.Array:
     wanted = plain_type(field.type)
-    may_stay = keeps_dictionary or column.type == field.type
+    may_stay = (keeps_dictionary or column.type == field.type) and "string_view" not in str(column.type)
     if may_stay and not pa.types.is_null(column.type) and plain_type(column.type) == wanted:
         return column
     try:
-        return column.cast(wanted)
+        return decoded(column, wanted)
     except pa.ArrowException as error:
         raise InputError(f"column {quoted(field.name)} has no one type that holds it in all files: {error}") from None

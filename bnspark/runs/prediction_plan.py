@@ -1,17 +1,25 @@
 """Match models to the columns of the cases that they are to predict."""
 
 import logging
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+import pyarrow as pa
+
+from bnspark.cases.column_types import recall_type, unify_types
 from bnspark.cases.preparation import make_encoding
+from bnspark.cases.values import Vocabulary
 from bnspark.engine import Header
 from bnspark.errors import InputError
 from bnspark.lowering.lower import lower_tables
+from bnspark.metadata import Settings
 from bnspark.network import Network
 from bnspark.options.parsing import Options
 from bnspark.prediction.averaging import ModelSpec, make_log_priors
 from bnspark.prediction.columns import Prediction
+from bnspark.prediction.filling import values_for
 from bnspark.reporting.summary import ranges
 from bnspark.runs.choices import choose_modelling, choose_reading
 from bnspark.runs.resolve import resolve
@@ -35,11 +43,39 @@ def plan_prediction(
     is_target_alone = len(targets) == 1 and not (options.impute or options.log_likelihood or label)
     matched = [_match(model, headers, options, is_target_alone) for model in models]
     log_priors = make_log_priors(options.model_prior, len(models))
-    asked = Prediction(matched, log_priors, targets, options.impute, options.log_likelihood, label)
-    taken = {name.casefold() for header in headers for name, _ in header.columns}  # Spark ignores letter case.
-    if clashes := [quoted(field.name) for field in asked.added if field.name.casefold() in taken]:
-        raise InputError(f"the cases already have {listing(clashes)}. Rename or drop that, and predict again.")
+    values = {target: _find_state_values(models, target, headers[0].is_text) for target in targets}
+    asked = Prediction(
+        matched, log_priors, values, options.probability_columns, options.impute, options.log_likelihood, label
+    )
+    refuse_clashes([field.name for field in asked.added], (name for header in headers for name, _ in header.columns))
     return asked
+
+
+def refuse_clashes(added: Sequence[str], present: Iterable[str]) -> None:
+    """Spark and DuckDB ignore the letter case of names."""
+    taken = {name.casefold() for name in present}
+    if clashes := [quoted(name) for name in added if name.casefold() in taken]:
+        raise InputError(f"the cases already have {listing(clashes)}. Rename or drop that, and predict again.")
+    counts = Counter(name.casefold() for name in added)
+    if repeated := [name for name in added if counts[name.casefold()] > 1]:
+        raise InputError(
+            f"two new columns would be named {quoted(repeated[0])}, as their states or variables differ only in "
+            "signs or letter case. Rename one, or do without --probability-columns and read the map."
+        )
+
+
+def find_state_type(models: Sequence[Network], name: str) -> pa.DataType:
+    return _find_state_values(models, name, is_for_text_files=False).type
+
+
+def _find_state_values(models: Sequence[Network], name: str, is_for_text_files: bool) -> pa.Array:
+    """A variable's states, in the type that its column had in the fits. They are text unless that holds them all."""
+    variable = models[0][name]
+    datatype = unify_types([recall_type(model[name], Settings.of(model), is_for_text_files) for model in models])
+    if datatype != pa.string():
+        with suppress(InputError):
+            return values_for(Vocabulary(variable, (), {}, has_findings=False), datatype)
+    return pa.array(variable.states, pa.string())
 
 
 def _match(model: Network, headers: Sequence[Header], options: Options, is_target_alone: bool) -> ModelSpec:

@@ -82,6 +82,7 @@ def resolve(network: Network, modelling: Modelling, continues: bool = False) -> 
         frequency_weight=stored.frequency_weight if continues else None,
         sampling_weight=stored.sampling_weight if continues else None,
         inferred=[variable.name for variable in network if not variable.states or variable.name in stored.inferred],
+        types=stored.types,
     )
     bin_counts = _read_bin_counts(network, modelling.bins, hidden)
     gains_states = modelling.refuses_unknown and not continues

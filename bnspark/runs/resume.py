@@ -107,7 +107,9 @@ def keeping_scratch(command: Command) -> Iterator[Scratch | None]:
     if not command.access.scratch:
         yield None
         return
-    scratch = Scratch(command.access.scratch, uris.file_of(command.cases))
+    inside = uris.child(command.access.scratch, "bnspark-")
+    around = (path for path in uris.files_of(command.cases) if uris.holds(path, inside))
+    scratch = Scratch(command.access.scratch, next(around, None))
     try:
         yield scratch
     except (InputError, RefusedError, NothingNewError):

@@ -151,7 +151,9 @@ class Run:
 
     def _name_input(self) -> str:
         cases, source = self.command.cases, self.command.access.source
-        return uris.shown(uris.file_of(cases) or source.table or source.format or type(cases).__name__)
+        if paths := uris.files_of(cases):
+            return uris.shown_together(paths)
+        return uris.shown(source.table or source.format or type(cases).__name__)
 
     def _show_options(self) -> dict[str, Any]:
         """Read options may hold passwords, so only their keys are recorded."""

@@ -4,7 +4,8 @@ import hashlib
 import logging
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
@@ -12,7 +13,7 @@ from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType
 
 from bnspark import uris
 from bnspark.engine import Inventory
-from bnspark.errors import InputError
+from bnspark.errors import InputError, NoCasesError
 from bnspark.sources.commits import find_aliases, find_uncommitted, refuse_acid_table
 from bnspark.sources.files import holds_rows, no_files
 from bnspark.sources.inventory import FileInventory
@@ -100,6 +101,30 @@ def listed(location: str) -> Listing:
     if not paths:
         raise no_files(uris.shown(location), exists=bool(found))
     return Listing(filesystem, prefix, root, paths, is_glob).committed()
+
+
+def list_all(locations: Sequence[str], list_one: Callable[[str], Listing] = listed) -> Listing:
+    """Several locations are taken as a glob would be that matched just them. So each file is listed once."""
+    if len(locations) == 1:
+        return list_one(locations[0])
+    listings = []
+    for location in locations:
+        with suppress(NoCasesError):  # An empty folder must not hide the others.
+            listings.append(list_one(location))
+    if not listings:
+        raise no_files(uris.shown_together(locations), exists=True)
+    first = listings[0]
+    paths = sorted({path for listing in listings for path in listing.paths})
+    folders = (posixpath.dirname(own.root) if own.root in own.paths else own.root for own in listings)
+    root = "/".join(posixpath.commonprefix([folder.rstrip("/").split("/") for folder in folders]))
+    stores = {(own.prefix, own.filesystem is None) for own in listings}
+    if len(stores) > 1 or not (root or paths[0].startswith("/")):
+        raise InputError(
+            f"the cases {uris.shown_together(locations)} lie in different stores or buckets. "
+            "Copy them to one, or fit on some and update with the others."
+        )
+    joined = Listing(first.filesystem, first.prefix, root, paths, is_glob=True).committed()
+    return replace(joined, dropped=joined.dropped.union(*(listing.dropped for listing in listings)))
 
 
 def digest(*parts: object) -> str:

@@ -32,6 +32,7 @@ class Source:
     wanted: Mapping[str, Sequence[str]]  # the columns that will be asked for, each with its missing-value markers
     format: str | None = None
     separator: str | None = None
+    paths: Sequence[str] = ()  # of files, folders or globs, where Spark is to read them
     table: str | None = None
     read_options: Mapping[str, str] = field(default_factory=dict)
     where: str | None = None

@@ -28,7 +28,8 @@ from bnspark.spark.shipping import shipped
 from bnspark.spark.tasks import numbered
 from bnspark.wording import quoted
 
-_WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20, 0)}
+# Spark has no unsigned integers.
+SIGNED = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20, 0)}
 
 
 class PathSource:
@@ -155,7 +156,7 @@ class PathSource:
         reader = self._spark.read.format(self._kind).options(**STRICT_OPTIONS)
         reader = reader if schema is None else reader.schema(schema)
         if with_partitions:
-            reader = reader.option("basePath", self._listing.uri(self._listing.root))
+            reader = reader.option("basePath", self._listing.uri(self._listing.root or "/"))
         else:
             reader = reader.option("recursiveFileLookup", True)
         return reader.load(self._whole if paths is None else [escaped(self._listing.uri(p)) for p in paths])
@@ -179,6 +180,6 @@ def _spark_type(datatype: pa.DataType) -> DataType:
     if pa.types.is_decimal(plain) and plain.bit_width < 128:
         plain = pa.decimal128(plain.precision, plain.scale)
     try:
-        return from_arrow_type(_WIDER.get(plain, plain), prefer_timestamp_ntz=True)
+        return from_arrow_type(SIGNED.get(plain, plain), prefer_timestamp_ntz=True)
     except TypeError:  # Spark objects, naming the file, if the column is really read.
         return from_arrow_type(pa.binary())

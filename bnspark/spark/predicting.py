@@ -1,6 +1,7 @@
 """Predictions as a lazy DataFrame. Nothing is shuffled or collected, so a stream works too."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -11,6 +12,7 @@ from bnspark.engine import Header
 from bnspark.prediction.columns import Prediction, Predictor
 from bnspark.sources.batches import coalesced, positional
 from bnspark.spark.frames import arrow_columns, by_place
+from bnspark.spark.paths import SIGNED
 from bnspark.spark.shipping import shipped
 
 _ROWS = 50_000  # Enough for fragments of one shape to meet.
@@ -21,6 +23,8 @@ def header_of(frame: DataFrame) -> Header:
 
 
 def predicted_frame(frame: DataFrame, asked: Prediction) -> DataFrame:
+    signed = {target: values.cast(SIGNED.get(values.type, values.type)) for target, values in asked.targets.items()}
+    asked = replace(asked, targets=signed)
     names = asked.schema(pa.schema(arrow_columns(frame.schema))).names
     fields, imputed = list(by_place(frame).schema), {place for _, place in asked.imputed}
     for place in (place for place, field in enumerate(fields) if place in imputed and field.dataType == NullType()):

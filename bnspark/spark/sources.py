@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import AtomicType, StringType, StructField, StructType
@@ -10,7 +11,7 @@ from pyspark.sql.types import AtomicType, StringType, StructField, StructType
 from bnspark import uris
 from bnspark.errors import InputError
 from bnspark.sources.files import partition_values
-from bnspark.sources.listing import Listing, listed
+from bnspark.sources.listing import Listing, list_all, listed
 from bnspark.sources.source import Source, TableFolderError, refuse_table_folders
 from bnspark.spark.frames import FrameSource
 from bnspark.spark.inventory import inventory_of
@@ -23,47 +24,63 @@ _CHOOSE_FILES = {"pathglobfilter", "modifiedbefore", "modifiedafter", "recursive
 
 
 def open_source(spark: SparkSession, cases: DataFrame | str | None, source: Source) -> FrameSource | PathSource:
-    name = uris.shown(cases) if isinstance(cases, str) else source.table or "the DataFrame"
-    if isinstance(cases, str) and source.format in (None, "parquet", "orc", "csv", "json"):
-        return _files(spark, cases, source)
+    paths = list(source.paths) or uris.files_of(cases)
+    name = uris.shown_together(paths) if paths else source.table or "the DataFrame"
+    if paths and source.format in (None, "parquet", "orc", "csv", "json"):
+        return _files(spark, paths, source)
     if source.table:
         frame = spark.read.options(**_options(source)).table(source.table)
-    elif cases is None:
+    elif paths:
+        frame = spark.read.options(**_options(source)).load(paths[0] if len(paths) == 1 else paths, source.format)
+    elif cases is None or isinstance(cases, str):
         frame = spark.read.options(**source.read_options).load(format=source.format)
-    elif isinstance(cases, str):
-        frame = spark.read.options(**_options(source)).load(cases, source.format)
     else:
         frame = cases
     return FrameSource(_filter(frame, source.where), name, None)
 
 
-def _files(spark: SparkSession, given: str, source: Source) -> FrameSource | PathSource:
-    by_spark = listed_by_spark(spark, given)
-    listing, pattern = by_spark or listed(given), pattern_of(given)
+def _list(spark: SparkSession, locations: Sequence[str]) -> tuple[Listing, bool]:
+    """The files, and whether Spark can read them all."""
+    for_pyarrow = []
+
+    def list_one(location: str) -> Listing:
+        if by_spark := listed_by_spark(spark, location):
+            return by_spark
+        for_pyarrow.append(location)
+        return listed(location)
+
+    return list_all(locations, list_one), not for_pyarrow
+
+
+def _files(spark: SparkSession, locations: Sequence[str], source: Source) -> FrameSource | PathSource:
+    listing, by_spark = _list(spark, locations)
+    given, name = locations[0], uris.shown_together(locations)
+    pattern = pattern_of(given) if len(locations) == 1 else None
     try:
         refuse_table_folders(listing.paths, existence_test(spark, listing))
     except TableFolderError as refusal:
         if not by_spark or refusal.folder != listing.root or listing.is_glob or pattern != given:
             raise
-        return FrameSource(_filter(_table(spark, given, source, refusal), source.where), uris.shown(given), None)
+        return FrameSource(_filter(_table(spark, given, source, refusal), source.where), name, None)
     kind = source.format_of(listing.paths)
     if kind == "csv" and source.read_options:
         raise InputError("--read-option does not apply to text files, which Spark does not parse. Use --separator.")
     is_plain = kind != "json" and not source.read_options
     if not by_spark and not (is_plain and (kind == "csv" or not source.where)):
         raise InputError(
-            f"{uris.shown(given)} is read with pyarrow, and JSON, --where and --read-option need Spark. "
+            f"{name} is read with pyarrow, and JSON, --where and --read-option need Spark. "
             "Give Spark a connector for it, such as hadoop-aws, and keep credentials and options out of the URI."
         )
     if _CHOOSE_FILES & {key.lower() for key in source.read_options}:  # Which files those leave is Spark's business.
         frame = _frame(spark, listing, kind, source, None if listing.dropped else pattern, is_complete=False)
-        return FrameSource(frame, uris.shown(given), None)
-    inventory = inventory_of(spark, listing, pattern)
+        return FrameSource(frame, name, None)
+    patterns: Any = pattern or [escaped(listing.uri(path)) for path in listing.paths]  # Spark loads either.
+    inventory = inventory_of(spark, listing, patterns)
     chosen = listing.to_read(inventory, source)
     whole = pattern if len(chosen.paths) == len(listing.paths) and not listing.dropped else None
     if is_plain:
-        return PathSource(spark, chosen, inventory, kind, source, whole, is_for_spark=by_spark is not None)
-    return FrameSource(_frame(spark, chosen, kind, source, whole), uris.shown(given), inventory)
+        return PathSource(spark, chosen, inventory, kind, source, whole, is_for_spark=by_spark)
+    return FrameSource(_frame(spark, chosen, kind, source, whole), name, inventory)
 
 
 def _table(spark: SparkSession, folder: str, source: Source, refusal: TableFolderError) -> DataFrame:
@@ -90,7 +107,7 @@ def _frame(
         by_condition[listing.conditions.get(path, source.where)].append(path)
     reader = spark.read.options(**(_JSON_OPTIONS if kind == "json" else {"mergeSchema": "true"}) | _options(source))
     if whole is None or len(by_condition) > 1:
-        reader = reader.option("basePath", listing.uri(listing.root))
+        reader = reader.option("basePath", listing.uri(listing.root or "/"))
     frame = reader.load(spell(listing.paths), kind)
     if is_complete and len(frame.inputFiles()) < len(listing.paths):  # Spark has passed over subfolders.
         frame = reader.option("recursiveFileLookup", True).load(spell(listing.paths), kind)

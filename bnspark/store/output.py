@@ -3,6 +3,7 @@
 import json
 import re
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timezone
 from types import TracebackType
@@ -29,7 +30,7 @@ class Output:
     Without a folder it writes nothing.
     """
 
-    def __init__(self, folder: str | None, cases: str | None = None) -> None:
+    def __init__(self, folder: str | None, cases: Sequence[str] = ()) -> None:
         self.folder, self._cases = folder, cases
         self.record: RunRecord = {"run_id": uuid.uuid4().hex, "status": "running", "started": _now()}
         self.clock = Stopwatch()
@@ -39,7 +40,7 @@ class Output:
     def __enter__(self) -> "Output":
         if not self.folder:
             return self
-        if self._cases and uris.holds(self._cases, self._file(RUN_FILE)):
+        if any(uris.holds(path, self._file(RUN_FILE)) for path in self._cases):
             raise InputError(
                 f"{flag('out', uris.shown(self.folder))} lies among the cases. Choose a folder of its own."
             )

@@ -24,7 +24,8 @@ def in_a_folder(tmp_path, monkeypatch):
 
 
 def fit(*flags):
-    return run(["fit", "--network", GRAPH, "--cases", "cases.parquet", "--out", "model", "--engine", "local", *flags])
+    cases = [] if "--cases" in flags else ["--cases", "cases.parquet"]
+    return run(["fit", "--network", GRAPH, *cases, "--out", "model", "--engine", "local", *flags])
 
 
 def test_results_go_to_standard_output_and_logs_to_standard_error(capsys):

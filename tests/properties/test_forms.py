@@ -44,8 +44,8 @@ def run(request, monkeypatch, threads, tmp_path):
 
 
 def pairs(*checks):
-    in_files = ("parquet", "orc", "csv")
-    return [(check, form) for check in checks for form in FORMS if not (check == "query" and form.startswith(in_files))]
+    with_rows = ("arrow", "pandas")
+    return [(check, form) for check in checks for form in FORMS if check != "query" or form.startswith(with_rows)]
 
 
 @pytest.mark.parametrize(("check", "form"), pairs(*CHECKS))
@@ -53,7 +53,12 @@ def test_a_table_with_gaps(run, check, form):
     run(check, form, 3_000)
 
 
-@pytest.mark.parametrize(("check", "form"), pairs("predict", "structure"))
+def read_otherwise(form):
+    """The others only hand their columns to Arrow, so the table with gaps shows all that they add."""
+    return not form.startswith(("polars, lazy", "duckdb", "reader", "dataset", "parquet, list"))
+
+
+@pytest.mark.parametrize(("check", "form"), [own for own in pairs("predict", "structure") if read_otherwise(own[1])])
 def test_a_table_without_gaps(run, check, form):
     run(check, form, 2_000, is_complete=True)
 

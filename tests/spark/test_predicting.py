@@ -4,6 +4,7 @@ import datetime
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from chispa import assert_approx_df_equality, assert_df_equality
 from pyspark.sql import functions as sql
@@ -115,3 +116,16 @@ def test_the_files_behind_a_cached_dataframe_are_never_replaced(spark, tmp_path)
     with pytest.raises(bnspark.InputError, match="holds the cases"):
         bnspark.predict(PAIR, cached.select("A", "B"), target="C", out=tmp_path / "my out", overwrite=True)
     cached.unpersist()
+
+
+def test_a_list_of_files_and_the_type_of_their_column(spark, tmp_path):
+    paths = [tmp_path / "day=1" / "a.parquet", tmp_path / "day=2" / "b.parquet", tmp_path / "day=2" / "c.parquet"]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        pq.write_table(pa.table({"x": ["a", "b"], "y": pa.array([0, 200], pa.uint8())}), path)
+    for options in ({}, {"scan": "spark"}, {"where": "day > '0'"}, {"read_option": "mergeSchema=true"}):
+        model = bnspark.fit("[x][y|x]", [*paths[:2], paths[0]], **options).model
+        assert model["y"].counts.tolist() == [[2, 0], [0, 2]]
+    model = bnspark.fit("[x][y|x]", paths, engine="local")
+    found = bnspark.predict(model, spark.read.parquet(str(paths[0])), target="y")
+    assert [row.y_prediction for row in found.collect()] == [0, 200]

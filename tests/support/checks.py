@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
+from pyarrow.dataset import Dataset
 
 import bnspark
 from tests.support.forms import TRUTH, VALUES, as_arrow
@@ -59,11 +60,13 @@ def check_fit(codes, cases, options, folder):
 
 def check_predict(codes, cases, options, folder):
     asked = {"target": "Flag", "impute": True, "log_likelihood": True}
-    if isinstance(cases, Path):
+    if isinstance(cases, Path | list):
         bnspark.predict(TRUTH, cases, out=folder / "out", **asked, **options)
         found = pq.read_table(folder / "out")
     else:
-        found = as_arrow(bnspark.predict(TRUTH, cases, **asked, **options))
+        found = bnspark.predict(TRUTH, cases, **asked, **options)
+        assert isinstance(found, Dataset if isinstance(cases, Dataset) else type(cases))
+        found = as_arrow(found)
     rows = np.array(found["row"].to_pylist(), dtype=int)
     assert sorted(rows) == list(range(codes.shape[1]))
     if isinstance(cases, pa.Table | pandas.DataFrame):
@@ -145,4 +148,4 @@ CHECKS = {
 
 
 def applies(check, cases):
-    return check != "query" or not isinstance(cases, Path)
+    return check != "query" or isinstance(cases, pa.Table | pandas.DataFrame) or hasattr(cases, "toPandas")

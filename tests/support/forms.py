@@ -12,8 +12,10 @@ import numpy as np
 import pandas
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.dataset
 import pyarrow.orc
 import pyarrow.parquet as pq
+import pytest
 
 from bnspark.network import Network, Variable
 from tests.support.oracle import random_codes
@@ -116,6 +118,41 @@ def parquet_files(**options):
     return _files("parquet", _write_parquet, **options)
 
 
+def _polars(retype):
+    def form(table, layout):
+        polars = pytest.importorskip("polars")
+        frame = polars.concat([polars.from_arrow(part) for part in chunks(table, layout)], rechunk=False)
+        return retype(polars, frame), {}
+
+    return form
+
+
+def _lazy_categories(polars, frame):
+    return frame.lazy().cast({"Site": polars.Categorical, "Colour": polars.Enum(TRUTH["Colour"].states[::-1])})
+
+
+def _duckdb(table, layout):
+    relation = pytest.importorskip("duckdb").from_arrow(table)
+    return relation.project("* REPLACE (Colour::ENUM('white', 'dark red', 'blå') AS Colour)"), {}
+
+
+def _reader(table, layout):
+    batches = (batch for part in chunks(table, layout) for batch in part.to_batches())
+    return pa.RecordBatchReader.from_batches(table.schema, batches), {}
+
+
+def _dataset(table, layout):
+    folder, _ = parquet_files()(table, layout)
+    return pyarrow.dataset.dataset(folder), {}
+
+
+def _file_list(table, layout):
+    """The first file is named twice."""
+    folder, options = parquet_files(engine="local")(table, layout)
+    paths = sorted(folder.iterdir())
+    return [*paths, f"{folder}/./{paths[0].name}"], options
+
+
 FORMS = {
     "arrow": _arrow(lambda column: column),
     "arrow, dictionaries": _arrow(lambda column: column.dictionary_encode()),
@@ -125,6 +162,12 @@ FORMS = {
     "pandas, nullable": _pandas(_nullable),
     "pandas, arrow": _pandas(lambda table: table.to_pandas(types_mapper=pandas.ArrowDtype)),
     "pandas, categories": lambda table, layout: (_nullable(table).astype("category"), {}),
+    "polars": _polars(lambda polars, frame: frame),
+    "polars, lazy categories": _polars(_lazy_categories),
+    "duckdb": _duckdb,
+    "reader": _reader,
+    "dataset": _dataset,
+    "parquet, list": _file_list,
     "parquet": parquet_files(engine="local"),
     "parquet, partitioned": _partitioned,
     "orc": _files("orc", lambda table, path, _: pyarrow.orc.write_table(table, path), engine="local"),
@@ -136,7 +179,11 @@ def as_arrow(table):
     """Any kind of table that a command returns."""
     if isinstance(table, pandas.DataFrame):
         return pa.table({name: _column(series) for name, series in table.items()})
-    return table if isinstance(table, pa.Table) else as_arrow(table.toPandas())
+    if hasattr(table, "toPandas"):
+        return as_arrow(table.toPandas())
+    if isinstance(table, pyarrow.dataset.Dataset):
+        return table.to_table()
+    return table.lazy().collect().to_arrow() if hasattr(table, "lazy") else pa.table(table)
 
 
 def _column(series):
