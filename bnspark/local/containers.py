@@ -87,6 +87,8 @@ def _read_duckdb(relation: Any, places: Sequence[int]) -> Iterable[pa.RecordBatc
 
 
 def _explain_kind(cases: Any) -> InputError:
+    if isinstance(cases, list | tuple):
+        return InputError("a list of cases may hold only paths. Make one table of rows, or of several tables.")
     return InputError(
         f"cases cannot be a {type(cases).__name__}. Pass a path, a list of paths, "
         "or a table of Spark, pandas, Polars, DuckDB or Arrow."

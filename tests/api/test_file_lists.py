@@ -56,6 +56,8 @@ def test_refusals(days, tmp_path):
         bnspark.predict(bnspark.fit("[x]", days, **LOCAL), cases, target="x", out=tmp_path / "more", **LOCAL)
     with pytest.raises(bnspark.InputError, match=r"4\.csv does not exist"):
         bnspark.fit("[x]", [days[0], tmp_path / "4.csv"], **LOCAL)
+    with pytest.raises(bnspark.InputError, match="only paths"):
+        bnspark.fit("[x]", [days[0], {"x": "a"}])
     with pytest.raises(bnspark.InputError, match="is empty"):
         bnspark.fit("[x]", [])
 
