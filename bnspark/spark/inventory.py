@@ -24,7 +24,7 @@ _TITLE = "Taking the digests of the files"
 _TASK_BLOCKS = 64
 
 
-def inventory_of(spark: SparkSession, listing: Listing, pattern: str) -> Inventory:
+def inventory_of(spark: SparkSession, listing: Listing, pattern: str | list[str]) -> Inventory:
     if listing.filesystem is None:
         return SparkInventory(spark, listing, pattern)
     return listing.inventory() if is_local(spark) else ClusterInventory(spark, listing)
@@ -60,7 +60,7 @@ class SparkInventory:
     Spark holds a file whole to hash it, so a large one gets no digest.
     """
 
-    def __init__(self, spark: SparkSession, listing: Listing, pattern: str) -> None:
+    def __init__(self, spark: SparkSession, listing: Listing, pattern: str | list[str]) -> None:
         self._spark = spark
         self._listing = listing
         self._pattern = pattern

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import AtomicType, StringType, StructField, StructType
@@ -74,7 +73,7 @@ def _files(spark: SparkSession, locations: Sequence[str], source: Source) -> Fra
     if _CHOOSE_FILES & {key.lower() for key in source.read_options}:  # Which files those leave is Spark's business.
         frame = _frame(spark, listing, kind, source, None if listing.dropped else pattern, is_complete=False)
         return FrameSource(frame, name, None)
-    patterns: Any = pattern or [escaped(listing.uri(path)) for path in listing.paths]  # Spark loads either.
+    patterns = pattern or [escaped(listing.uri(path)) for path in listing.paths]
     inventory = inventory_of(spark, listing, patterns)
     chosen = listing.to_read(inventory, source)
     whole = pattern if len(chosen.paths) == len(listing.paths) and not listing.dropped else None

@@ -64,7 +64,8 @@ def test_drafts_stay_until_their_lease_lapses(s3, monkeypatch):
 
 @pytest.mark.parametrize("flag", ["--network", "--cases", "--scratch", "--seed", ""])
 def test_an_error_shows_no_credentials(s3, tmp_path, capsys, flag):
-    usual = ["fit", "--network", "[A]", "--cases", "none", "--out", str(tmp_path), "--engine", "local"]
+    usual = ["fit", "--network", "[A]", "--out", str(tmp_path), "--engine", "local"]
+    usual += [] if flag == "--cases" else ["--cases", "none"]
     assert run([*usual, *flag.split(), s3("absent.bif")]) == 2
     assert not any("hunter22" in text for text in ((tmp_path / "run.json").read_text(), *capsys.readouterr()))
 
