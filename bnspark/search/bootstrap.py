@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 
 from bnspark.network import Arc, Network
-from bnspark.search.knowledge import Knowledge, cells, most_cells
+from bnspark.search.knowledge import Knowledge, count_cells, find_cell_limit
 from bnspark.search.learner import Found, GraphSearch
 
 log = logging.getLogger(__name__)
@@ -16,15 +16,15 @@ log = logging.getLogger(__name__)
 def bootstrap(search: GraphSearch, found: Found, resamples: int) -> tuple[Found, dict[Arc, float]]:
     """The graph of the pairs joined in most resamples, and the share of them that has each arc."""
     variables = search.variables
-    arcs: Counter[Arc] = Counter()
+    times_found: Counter[Arc] = Counter()
     for number in range(resamples):
         log.info("Resample %d of %d.", number + 1, resamples)
         order = np.random.default_rng([search.seed, number]).permutation(len(variables)).tolist()
         shuffled = Network(tuple(variables.variables[place] for place in order))
         with closing(search.complete_cases(found.model, number, is_resampled=True)) as counter:
             graph = search.find_graph(counter, shuffled, number)
-        arcs.update((parent, child.name) for child in graph for parent in child.parents)
-    shares = {arc: count / resamples for arc, count in arcs.items()}
+        times_found.update((parent, child.name) for child in graph for parent in child.parents)
+    shares = {arc: count / resamples for arc, count in times_found.items()}
     averaged = search.make_graph(_average(shares, variables, search.knowledge))
     with closing(search.complete_cases(found.model, 0)) as counter:
         score, strengths = search.score(averaged, counter)
@@ -33,22 +33,30 @@ def bootstrap(search: GraphSearch, found: Found, resamples: int) -> tuple[Found,
 
 
 def _average(shares: dict[Arc, float], variables: Network, knowledge: Knowledge) -> list[int]:
-    """Pairs come in from the surest, each in its commoner direction that makes no cycle and breaks no limit."""
-    index, states = variables.index, [len(each.states) for each in variables]
-    parents = [0] * len(index)
-    ancestors = [1 << place for place in range(len(index))]  # Each with itself.
+    """Each variable's parents, as bits, in the graph of the pairs that are joined in over half of the resamples.
 
-    def joined(arc: Arc) -> float:
+    Required arcs are added first, then the pairs from the most often joined. A pair gets its commoner direction, unless
+    that would make a cycle or break a limit.
+    """
+    index = variables.index
+    states = [len(variable.states) for variable in variables]
+    parents = [0] * len(index)
+    ancestors = [1 << place for place in range(len(index))]  # A variable counts as its own ancestor.
+
+    def add_directions(arc: Arc) -> float:
         return shares[arc] + shares.get(arc[::-1], 0)
 
-    def urgency(arc: Arc) -> tuple[object, ...]:
-        return not knowledge.required[index[arc[1]]] >> index[arc[0]] & 1, -joined(arc), -shares[arc], arc
+    def rank(arc: Arc) -> tuple[object, ...]:
+        is_required = knowledge.requires(index[arc[0]], index[arc[1]])
+        return not is_required, -add_directions(arc), -shares[arc], arc
 
-    for arc in sorted((arc for arc in shares if joined(arc) > 0.5), key=urgency):
+    common_arcs = [arc for arc in shares if add_directions(arc) > 0.5]
+    for arc in sorted(common_arcs, key=rank):
         parent, child = index[arc[0]], index[arc[1]]
         has_room = parents[child].bit_count() < knowledge.most_parents
-        is_small = cells(states, child, parents[child] | 1 << parent) <= most_cells(states)
-        if has_room and is_small and not ancestors[parent] >> child & 1:
+        is_small = count_cells(states, child, parents[child] | 1 << parent) <= find_cell_limit(states)
+        makes_cycle = ancestors[parent] >> child & 1
+        if has_room and is_small and not makes_cycle:
             parents[child] |= 1 << parent
-            ancestors = [each | ancestors[parent] if each >> child & 1 else each for each in ancestors]
+            ancestors = [bits | ancestors[parent] if bits >> child & 1 else bits for bits in ancestors]
     return parents

@@ -17,6 +17,7 @@ from bnspark.engine import PARTITION, Engine, Job
 from bnspark.entries import payload_entries, total_entries
 from bnspark.errors import NoCasesError
 from bnspark.inference.family_counts import PackedCases, pack_cases, tally
+from bnspark.inference.layout import Words
 from bnspark.inference.merge import BUCKETS
 from bnspark.inference.pack import FragmentTooLargeError
 from bnspark.inference.per_case import CaseInference
@@ -26,10 +27,12 @@ from bnspark.sources.batches import batch_rows
 
 SAMPLE_CASES = 10_000
 
-_MARKS = {False: b"all     ", True: b"sample  "}
+# A block starts with one of these marks. They are eight bytes long, so that the arrays after them stay aligned.
+_ALL_MARK = b"all     "
+_SAMPLE_MARK = b"sample  "
 _BLOCK_CELLS = 20_000_000
 _COUNTS_AT_ONCE = 4_000_000
-_NOTHING = np.zeros((1, 1))  # To broadcast.
+_NO_PARAMETERS = np.zeros((1, 1))  # `reduce` broadcasts an array, which counting does not need.
 
 
 @dataclass(frozen=True)
@@ -57,25 +60,34 @@ class FamilyCounter:
         self.cases = weight * self.summary.scale
         self.has_sample = weight > 2 * SAMPLE_CASES
         sampled_share = SAMPLE_CASES / weight if self.has_sample else 0.0
-        keep = partial(_kept, self.states, sampled_share, completion.seed)
-        self._blocks = packed.regroup(Job("spread", "Spencoding the cases"), keep)[1]
+        keep = partial(_add_sample, self.states, sampled_share, completion.seed)
+        self._blocks = packed.regroup(Job("spread", "Spreading the cases"), keep)[1]
 
     def close(self) -> None:
         self._blocks.close()
 
     def count(self, families: Sequence[Sequence[int]], in_sample: bool = False) -> Iterator[Floats]:
-        """For each family, in as few passes as may be: its counts as [cell of the family, state of any variable]."""
-        longest, width, first = max(map(len, families)), sum(self._sizes), 0
+        """Yield each family's counts as [cell of the family, state of any variable].
+
+        One pass over the cases counts as many families as fit in `_COUNTS_AT_ONCE`.
+        """
+        longest = max(map(len, families))
+        width = sum(self._sizes)
         cells = [prod(self._sizes[member] for member in family) for family in families]
-        ends = [0, *accumulate(cells)]
+        offsets = [0, *accumulate(cells)]
+        first = 0
         while first < len(families):
-            last = max(first + 1, bisect(ends, ends[first] + _COUNTS_AT_ONCE // width) - 1)
+            last_fitting = bisect(offsets, offsets[first] + _COUNTS_AT_ONCE // width) - 1
+            last = max(first + 1, last_fitting)
             padded = np.array([[*family, *[-1] * (longest - len(family))] for family in families[first:last]])
             task = partial(_count, self.states, padded, cells[first:last], in_sample)
-            size = (ends[last] - ends[first]) * width
-            counts = self._blocks.reduce("Counting families", task, _NOTHING, size).reshape(-1, width)
-            counts = counts if in_sample or self.summary.scale == 1 else counts * self.summary.scale
-            yield from (counts[ends[at] - ends[first] : ends[at + 1] - ends[first]] for at in range(first, last))
+            size = (offsets[last] - offsets[first]) * width
+            counts = self._blocks.reduce("Counting families", task, _NO_PARAMETERS, size).reshape(-1, width)
+            if not in_sample and self.summary.scale != 1:
+                counts = counts * self.summary.scale
+            for place in range(first, last):
+                start = offsets[place] - offsets[first]
+                yield counts[start : start + cells[place]]
             first = last
 
 
@@ -87,8 +99,8 @@ def _pack(encoding: Encoding, completion: Completion, batches: Iterator[pa.Recor
     random = np.random.default_rng([*completion.seed, PARTITION.get()])
     waiting: list[tuple[Codes, Floats]] = []
 
-    def block(number: int) -> Iterator[pa.RecordBatch]:
-        rows = pack_cases(layout.states, *(np.hstack(each) for each in zip(*waiting, strict=True)))
+    def flush(number: int) -> Iterator[pa.RecordBatch]:
+        rows = _pack_together(layout.states, waiting)
         waiting.clear()
         yield payload_entries({(PARTITION.get() + number) % BUCKETS: rows.to_bytes()})
         yield total_entries({"packed weight": rows.weights.sum()})
@@ -97,50 +109,59 @@ def _pack(encoding: Encoding, completion: Completion, batches: Iterator[pa.Recor
         if completion.is_resampled:
             weights = sampling * random.poisson(cases)
         if (codes < 0).any():
-            tells = codes.max(axis=0) >= 0
-            codes, weights = np.maximum(codes.compress(tells, axis=1), MISSING), weights[tells]
-            codes, weights = _spread(codes, weights, bool(encoding.weighting.frequency))
+            has_value = codes.max(axis=0) >= 0
+            codes = np.maximum(codes.compress(has_value, axis=1), MISSING)
+            weights = weights[has_value]
+            codes, weights = _split_frequent_rows(codes, weights, bool(encoding.weighting.frequency))
             try:
                 codes = inference().draws(codes, random)
             except FragmentTooLargeError as error:
                 raise error.explained(model.names, "Lower --max-parents.") from None
-        waiting += [(codes, weights)] if len(weights) else []
-        if sum(each.size for each, _ in waiting) > _BLOCK_CELLS:
-            yield from block(2 * number)
+        if len(weights):
+            waiting.append((codes, weights))
+        if sum(waiting_codes.size for waiting_codes, _ in waiting) > _BLOCK_CELLS:
+            yield from flush(2 * number)
     if waiting:
-        yield from block(0)
+        yield from flush(0)
     yield from encoder.entries()
 
 
-def _spread(codes: Codes, weights: Floats, has_frequencies: bool) -> tuple[Codes, Floats]:
+def _pack_together(states: Ints, batches: Sequence[tuple[Codes | Words, Floats]]) -> PackedCases:
+    codes, weights = zip(*batches, strict=True)
+    return pack_cases(states, np.hstack(codes), np.hstack(weights))
+
+
+def _split_frequent_rows(codes: Codes, weights: Floats, has_frequencies: bool) -> tuple[Codes, Floats]:
     """An incomplete row that stands for many cases needs many draws, or its one draw would pass for evidence."""
     if not has_frequencies:
         return codes, weights
-    copies = np.where((codes < 0).any(axis=0), np.ceil(weights), 1).clip(1)
-    copies = np.ceil(copies / max(1, copies.sum() * len(codes) / _BLOCK_CELLS)).astype(np.int64)
+    is_incomplete = (codes < 0).any(axis=0)
+    wanted_copies = np.where(is_incomplete, np.ceil(weights), 1).clip(1)
+    wanted_blocks = wanted_copies.sum() * len(codes) / _BLOCK_CELLS
+    copies = np.ceil(wanted_copies / max(1, wanted_blocks)).astype(np.int64)  # They fill about one block at most.
     return codes.repeat(copies, axis=1), (weights / copies).repeat(copies)
 
 
-def _kept(
+def _add_sample(
     states: Ints, share: float, seed: Sequence[int], blocks: Iterator[bytes | memoryview]
 ) -> Iterator[pa.RecordBatch]:
     """The blocks, and one more with a sample of their cases. Each is marked as the one or the other."""
     drawn = []
     for block in blocks:
-        yield payload_entries({0: _MARKS[False] + block})
+        yield payload_entries({0: _ALL_MARK + block})
         rows = PackedCases.from_bytes(block)
         weights = np.random.default_rng([*seed, len(block)]).poisson(share * rows.weights)
-        drawn.append((rows.codes[:, weights > 0], weights[weights > 0] * 1.0))
+        is_drawn = weights > 0
+        drawn.append((rows.codes[:, is_drawn], weights[is_drawn].astype(np.float64)))
     if any(len(weights) for _, weights in drawn):
-        yield payload_entries(
-            {0: _MARKS[True] + pack_cases(states, *map(np.hstack, zip(*drawn, strict=True))).to_bytes()}
-        )
+        yield payload_entries({0: _SAMPLE_MARK + _pack_together(states, drawn).to_bytes()})
 
 
 def _count(
     states: Ints, families: Ints, cells: list[int], in_sample: bool, blocks: Iterator[bytes | memoryview], _: Floats
 ) -> Floats:
-    counts, mark = np.zeros(sum(cells) * states.sum()), _MARKS[in_sample]
+    counts = np.zeros(sum(cells) * states.sum())
+    mark = _SAMPLE_MARK if in_sample else _ALL_MARK
     for block in blocks:
         if bytes(block[: len(mark)]) == mark:
             tally(PackedCases.from_bytes(block[len(mark) :]), states, families, max(cells), counts)

@@ -12,16 +12,16 @@ from bnspark.engine import Engine
 from bnspark.network import Arc, Network
 from bnspark.search.counting import SAMPLE_CASES, Completion, FamilyCounter
 from bnspark.search.knowledge import Knowledge, refuse_large_families
-from bnspark.search.orders import search
+from bnspark.search.orders import search_orders
 from bnspark.search.parents import Chooser
 from bnspark.search.scores import Kind, Scorer, members
-from bnspark.search.trees import tree
+from bnspark.search.trees import find_tree
 
 Method = Literal["order", "tree", "tan"]
 
 _KICKS_A_VARIABLE = 2
 _FEWEST_KICKS = 40
-_KICKED_CELLS = 300_000_000  # Kicks on all the cases, times their cells.
+_KICKED_CELLS = 300_000_000  # The budget for kicks on all the cases, as kicks x cases x variables.
 
 
 class Scored(NamedTuple):
@@ -33,7 +33,7 @@ class Found(NamedTuple):
     graph: Network
     score: float
     strengths: dict[Arc, float]
-    model: Network  # that missing values are to be drawn from
+    model: Network  # the network whose posterior missing values are drawn from
     rounds: int = 1
 
 
@@ -57,7 +57,7 @@ class GraphSearch:
 
     def find_graph(self, counter: FamilyCounter, start: Network | None, number: int) -> Network:
         if self.method != "order":
-            parents = tree(self.make_scorer(counter, "loglik"), self.target)
+            parents = find_tree(self.make_scorer(counter, "loglik"), self.target)
             refuse_large_families(self.variables, parents, "Exclude a variable with many states, or bin it.")
             return self.make_graph(parents)
         order = [self.variables.index[name] for name in (start or self.variables).parents_first()]
@@ -66,17 +66,17 @@ class GraphSearch:
         reach = None
         chooser = Chooser(self.make_scorer(counter, self.kind), self.knowledge)
         if counter.has_sample and not chooser.is_exact:
-            # The wrong turns are taken on a few cases, and all of them only mend the order found.
+            # Explore on a sample of the cases, which is cheap. The search on all cases starts from the order found.
             scorer = Scorer(partial(counter.count, in_sample=True), counter.states, SAMPLE_CASES, self.kind, self.ess)
-            order = search(Chooser(scorer, self.knowledge), order, kicks, random).variables
+            order = search_orders(Chooser(scorer, self.knowledge), order, kicks, random).variables
             affordable = int(_KICKED_CELLS / (counter.cases * len(order)))
             if affordable < kicks:
                 reach = 1
                 kicks = affordable if self.kicks is None else kicks
-        return self.make_graph(search(chooser, order, kicks, random, reach).parents)
+        return self.make_graph(search_orders(chooser, order, kicks, random, reach).parents)
 
     def score(self, graph: Network, counter: FamilyCounter, kind: Kind | None = None) -> Scored:
-        """By default, with the score that the search raises."""
+        """Score a graph and each of its arcs. The default `kind` is the score that the search maximises."""
         parent_bits = (sum(1 << graph.index[name] for name in child.parents) for child in graph)
         families = list(self.make_scorer(counter, kind or self.kind).score(list(enumerate(parent_bits))))
         strengths = {
@@ -91,4 +91,6 @@ class GraphSearch:
 
     def make_graph(self, parent_bits: Sequence[int]) -> Network:
         parents = (tuple(self.variables.names[place] for place in members(bits)) for bits in parent_bits)
-        return Network(tuple(replace(child, parents=own) for child, own in zip(self.variables, parents, strict=True)))
+        return Network(
+            tuple(replace(child, parents=names) for child, names in zip(self.variables, parents, strict=True))
+        )

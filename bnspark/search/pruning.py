@@ -17,27 +17,37 @@ from bnspark.training.fitting import Fit
 _MARGIN = 2
 
 
-def unsupported(fitted: Fit, data: TrainingData, gains: Mapping[Arc, float], costs: Mapping[Arc, float]) -> set[Arc]:
-    """At most one arc into each variable, among those with a cost: the observed values lose less than that without it.
+def find_unsupported(
+    fitted: Fit, data: TrainingData, gains: Mapping[Arc, float], costs: Mapping[Arc, float]
+) -> set[Arc]:
+    """The arcs without which the observed values lose less log-likelihood than the arc costs in the score.
 
-    `gains` are in log-likelihood on the completed cases. No table is fitted again, so no loss is understated.
+    Only the most profitable removal is returned for each child. `gains` are the arcs' log-likelihoods on the completed
+    cases. No table is fitted again, so no loss is understated.
     """
-    network, rows = fitted.network, TableRows(fitted.network)
+    network = fitted.network
+    rows = TableRows(network)
     # The cases that hold a family whole give an arc about their share of its gain, so most arcs need no trial.
-    whole = rows.by_table(data.observed) / data.summary.weight
-    doubtful = [arc for arc, cost in costs.items() if gains[arc] * whole[network.index[arc[1]]] < _MARGIN * cost]
-    trials = (_without(network, rows, arc) for arc in doubtful)
-    gained = (each.log_likelihood - (fitted.log_likelihood or 0) for each in data.expect_each(trials, "Trying arcs"))
-    ranked = sorted((change + costs[arc], arc) for change, arc in zip(gained, doubtful, strict=True))
-    return set({arc[1]: arc for profit, arc in ranked if profit > 0}.values())
+    whole_shares = dict(zip(network.names, rows.by_table(data.observed) / data.summary.weight, strict=True))
+    doubtful = [arc for arc, cost in costs.items() if gains[arc] * whole_shares[arc[1]] < _MARGIN * cost]
+    trials = data.expect_each((_pool_over_parent(network, rows, arc) for arc in doubtful), "Trying arcs")
+    profits = []
+    for trial, arc in zip(trials, doubtful, strict=True):
+        change = trial.log_likelihood - (fitted.log_likelihood or 0)
+        profits.append((change + costs[arc], arc))
+    best_by_child = {arc[1]: arc for profit, arc in sorted(profits) if profit > 0}  # The last one stays.
+    return set(best_by_child.values())
 
 
-def _without(network: Network, rows: TableRows, arc: Arc) -> Floats:
-    """The tables, with the child's the same for all states of the parent."""
-    tables, child = lower_tables(network), network[arc[1]]
+def _pool_over_parent(network: Network, rows: TableRows, arc: Arc) -> Floats:
+    """All the tables, with the child's made the same for every state of the arc's parent."""
+    tables = lower_tables(network)
+    child = network[arc[1]]
     assert child.counts is not None
     counts = child.counts.reshape(network.axes(child))
     pooled = counts.sum(axis=child.parents.index(arc[0]), keepdims=True) + 1
-    own = rows.split(tables)[network.index[child.name]]
-    own[:] = np.broadcast_to(pooled / pooled.sum(axis=-1, keepdims=True), counts.shape).reshape(own.shape)
+    child_table = rows.split(tables)[network.index[child.name]]
+    child_table[:] = np.broadcast_to(pooled / pooled.sum(axis=-1, keepdims=True), counts.shape).reshape(
+        child_table.shape
+    )
     return tables

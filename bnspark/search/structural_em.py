@@ -15,10 +15,10 @@ from bnspark.errors import InputError
 from bnspark.graph.equivalence import edits
 from bnspark.network import Arc, Network
 from bnspark.search.counting import FamilyCounter
-from bnspark.search.knowledge import cells, most_cells, refuse_large_families
+from bnspark.search.knowledge import count_cells, find_cell_limit, refuse_large_families
 from bnspark.search.learner import Found, GraphSearch, Scored
-from bnspark.search.pruning import unsupported
-from bnspark.search.trees import tree
+from bnspark.search.pruning import find_unsupported
+from bnspark.search.trees import find_tree
 from bnspark.training.data import TrainingData
 from bnspark.training.fitting import Fit
 from bnspark.wording import flag, quoted
@@ -39,7 +39,8 @@ def learn_graph(search: GraphSearch, fit: FitGraph, start: Network | None) -> Fo
     )
     with closing(search.complete_cases(uniform, 0)) as counter:
         _check_cases(search, counter)
-        if (counter.summary.missing <= counter.summary.empty_cases).all():
+        is_complete = (counter.summary.missing <= counter.summary.empty_cases).all()  # Empty cases are left out.
+        if is_complete:
             graph = search.find_graph(counter, start, 0)
             return Found(graph, *search.score(graph, counter), uniform)
         first = start or _find_first_tree(search, counter)
@@ -52,50 +53,52 @@ def learn_graph(search: GraphSearch, fit: FitGraph, start: Network | None) -> Fo
 
 
 def _find_first_tree(search: GraphSearch, counter: FamilyCounter) -> Network:
-    """Values drawn without any arcs would make a dense first graph, of arcs that only make up for them."""
+    """Start from a tree. Values drawn without arcs would lead to a dense graph, whose arcs only make up for them."""
     states = counter.states.tolist()
-    parents = enumerate(tree(search.make_scorer(counter, "bic"), None))
-    return search.make_graph(
-        [bits if cells(states, child, bits) <= most_cells(states) else 0 for child, bits in parents]
-    )
+    limit = find_cell_limit(states)
+    parents = find_tree(search.make_scorer(counter, "bic"), None)
+    for child, bits in enumerate(parents):
+        if count_cells(states, child, bits) > limit:
+            parents[child] = 0
+    return search.make_graph(parents)
 
 
 def _run_round(search: GraphSearch, fit: FitGraph, start: Network | None, model: Network, number: int) -> Found:
-    """The graph found, without the arcs that the observed values do not support; and its score on those values.
+    """Find a graph, drop the arcs that the observed values do not support, and score it on those values.
 
-    The score's penalty, or its prior, is taken to be what it is on the completed cases.
+    score = log-likelihood of the observed values + (score - log-likelihood) on the completed cases
     """
     graph = None
     while True:
         with closing(search.complete_cases(model, number)) as counter:
             graph = graph or search.find_graph(counter, start, number)
             scored = search.score(graph, counter)
-            plain = search.score(graph, counter, "loglik")
+            likelihood = search.score(graph, counter, "loglik")
         fitted, data = fit(graph)
         model = fitted.network
         with closing(data):
             if fitted.log_likelihood is None:
                 score = scored.score
                 break
-            dropped = unsupported(fitted, data, plain.strengths, _find_costs(search, scored, plain))
+            dropped = find_unsupported(fitted, data, likelihood.strengths, _find_costs(search, scored, likelihood))
         if not dropped:
-            score = scored.score - plain.score + fitted.log_likelihood
+            score = scored.score - likelihood.score + fitted.log_likelihood
             break
-        graph = _without_arcs(graph, dropped)
+        graph = _remove_arcs(graph, dropped)
     log.info("Round %d: %d arcs, score %s.", number, len(scored.strengths), f"{score:,.1f}")
     return Found(graph, score, scored.strengths, model)
 
 
-def _find_costs(search: GraphSearch, scored: Scored, plain: Scored) -> dict[Arc, float]:
+def _find_costs(search: GraphSearch, scored: Scored, likelihood: Scored) -> dict[Arc, float]:
     """The penalty of each arc that may be dropped."""
     if search.method != "order":
         return {}
-    index, required = search.variables.index, search.knowledge.required
-    free = [(parent, child) for parent, child in scored.strengths if not required[index[child]] >> index[parent] & 1]
-    return {arc: plain.strengths[arc] - scored.strengths[arc] for arc in free}
+    index = search.variables.index
+    free = [arc for arc in scored.strengths if not search.knowledge.requires(index[arc[0]], index[arc[1]])]
+    return {arc: likelihood.strengths[arc] - scored.strengths[arc] for arc in free}
 
 
-def _without_arcs(graph: Network, arcs: set[Arc]) -> Network:
+def _remove_arcs(graph: Network, arcs: set[Arc]) -> Network:
     return graph.with_variables(
         replace(child, parents=tuple(parent for parent in child.parents if (parent, child.name) not in arcs))
         for child in graph
@@ -104,7 +107,8 @@ def _without_arcs(graph: Network, arcs: set[Arc]) -> Network:
 
 def _has_recurred(rounds: list[Found]) -> bool:
     """Whether the last graph is equivalent to an earlier one."""
-    return any(not any(edits(rounds[-1].graph, earlier.graph).values()) for earlier in rounds[:-1])
+    differences = (edits(rounds[-1].graph, earlier.graph) for earlier in rounds[:-1])
+    return any(not any(arcs_by_kind.values()) for arcs_by_kind in differences)
 
 
 def _check_cases(search: GraphSearch, counter: FamilyCounter) -> None:
