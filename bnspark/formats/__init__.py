@@ -37,9 +37,9 @@ EXTENSIONS = tuple(_MODULES)
 
 def decode(data: bytes, name: str) -> Network:
     """Read a network in the format that the extension of `name` gives."""
-    with _about(name):
-        module = _module(name)
-        network: Network = module.read(_unzipped(data) if _is_zipped(name) else data)
+    with _naming_file(name):
+        module = _import_format(name)
+        network: Network = module.read(_unzip(data) if _is_zipped(name) else data)
         require_unicode(network.name or "")
         for variable in network:
             require_unicode(variable.name, *variable.states, variable.label or "")
@@ -48,8 +48,8 @@ def decode(data: bytes, name: str) -> Network:
 
 def encode(network: Network, name: str) -> bytes:
     """Write a network in the format that the extension of `name` gives."""
-    with _about(name):
-        module = _module(name)
+    with _naming_file(name):
+        module = _import_format(name)
         if not hasattr(module, "write"):
             raise InputError("this format is read but not written. Save the network as .json.")
         data: bytes = module.write(network).encode()
@@ -57,14 +57,14 @@ def encode(network: Network, name: str) -> bytes:
 
 
 @contextmanager
-def _about(name: str) -> Iterator[None]:
+def _naming_file(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
 
-def _module(name: str) -> ModuleType:
+def _import_format(name: str) -> ModuleType:
     for extension, module in _MODULES.items():
         if name.lower().removesuffix(".gz").endswith(extension):
             return import_module(f"{__name__}.{module}")
@@ -75,8 +75,9 @@ def _is_zipped(name: str) -> bool:
     return name.lower().endswith(".gz")
 
 
-def _unzipped(data: bytes) -> bytes:
-    stream, unzipped = gzip.GzipFile(fileobj=BytesIO(data)), BytesIO()
+def _unzip(data: bytes) -> bytes:
+    stream = gzip.GzipFile(fileobj=BytesIO(data))
+    unzipped = BytesIO()
     try:
         while unzipped.tell() <= MAX_UNZIPPED_BYTES and (piece := stream.read(2**20)):
             unzipped.write(piece)

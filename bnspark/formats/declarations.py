@@ -7,8 +7,8 @@ from functools import partial
 from bnspark.arrays import Floats
 from bnspark.errors import InputError
 from bnspark.formats.grammar import STRING, Block, blocks, tokens, unquote
-from bnspark.formats.reading import Definition, Family, not_discrete, transposed
-from bnspark.formats.rows import Rows
+from bnspark.formats.reading import Definition, Family, not_discrete, read_transposed
+from bnspark.formats.rows import KeyedRows
 from bnspark.formats.writing import keyed_rows, rows
 from bnspark.network import Network, Variable
 from bnspark.wording import counted, quoted
@@ -28,15 +28,17 @@ _NAME = re.compile(rf'{STRING}|[^\s,|"]+')
 _NUMBER = re.compile(r"[^\s,:=;]+")
 
 
-def name_and_states(block: Block) -> tuple[str, list[str]]:
-    name, states = unquote(tokens(block, "WORD", "STRING")[0]), []
+def read_name_and_states(block: Block) -> tuple[str, list[str]]:
+    name = unquote(tokens(block, "WORD", "STRING")[0])
+    states = []
     for declaration in blocks(block, "type"):
         kind, *size_and_states = tokens(declaration, "WORD", "SIZE", "STATES")
         if kind != "discrete":
             raise not_discrete(name, kind)
         if size_and_states:
             size, listed = size_and_states
-            states += _names(listed[1:-1], declared := int(size[1:-1].strip()))
+            declared = int(size[1:-1].strip())
+            states += _split_names(listed[1:-1], declared)
             if len(states) != declared:
                 raise InputError(
                     f"line {size.line}: {quoted(name)} declares {counted(declared, 'state')} but lists {len(states)}."
@@ -44,29 +46,29 @@ def name_and_states(block: Block) -> tuple[str, list[str]]:
     return name, states
 
 
-def definitions(file: Block, *, by_number: bool) -> Iterator[Definition]:
+def read_definitions(file: Block, *, by_number: bool) -> Iterator[Definition]:
     """Read the `probability` blocks. A row names its parents' states, or gives their numbers."""
     for block in blocks(file, "probability"):
-        name, *parents = _names(tokens(block, "FAMILY")[0][1:-1]) or [""]
-        yield Definition(name, tuple(parents), partial(_table, block, by_number))
+        name, *parents = _split_names(tokens(block, "FAMILY")[0][1:-1]) or [""]
+        yield Definition(name, tuple(parents), partial(_read_table, block, by_number))
 
 
-def probability_lines(
-    network: Network, written: Callable[[str], str], keys: Callable[[Variable], list[str]], root: str, row: str
+def write_probabilities(
+    network: Network, write_name: Callable[[str], str], keys: Callable[[Variable], list[str]], root: str, row: str
 ) -> Iterator[str]:
     """Write the `probability` blocks. `root` and `row` are templates for a row without and with its parents' keys."""
     for variable in network:
-        given = " | " + ", ".join(map(written, variable.parents)) if variable.parents else ""
-        yield f"probability ( {written(variable.name)}{given} ) {{"
+        given = " | " + ", ".join(map(write_name, variable.parents)) if variable.parents else ""
+        yield f"probability ( {write_name(variable.name)}{given} ) {{"
         if variable.table is not None and variable.parents:
             parent_keys = [keys(network[parent]) for parent in variable.parents]
-            yield from (row.format(*each) for each in keyed_rows(variable.table, parent_keys))
+            yield from (row.format(key, values) for key, values in keyed_rows(variable.table, parent_keys))
         elif variable.table is not None:
             yield root.format(*rows(variable.table, ", "))
         yield "}"
 
 
-def _names(text: str, expected: int = 0) -> list[str]:
+def _split_names(text: str, expected: int = 0) -> list[str]:
     """Split a list of names. bnlearn and pgmpy leave spaces unquoted, so the expected count decides what divides."""
     if '"' in text:
         return [unquote(name) for name in _NAME.findall(text)]
@@ -74,13 +76,15 @@ def _names(text: str, expected: int = 0) -> list[str]:
     return names if len(names) == expected and all(names) else _NAME.findall(text)
 
 
-def _table(block: Block, by_number: bool, family: Family) -> Floats | None:
-    given, whole = Rows(family, by_number=by_number), None
+def _read_table(block: Block, by_number: bool, family: Family) -> Floats | None:
+    given = KeyedRows(family, by_number=by_number)
+    whole = None
     for entry in tokens(block, "ROW", "TABLE", "DEFAULT"):
         key, _, values = entry.rpartition(")")
         words = _NUMBER.findall(values.removeprefix(entry.type.lower()))
         if entry.type == "TABLE":
-            whole = transposed(words, family)
+            whole = read_transposed(words, family)
         else:
-            given.add(_names(key[1:], len(family) - 1) if key else None, words, entry.line)
+            parent_states = _split_names(key[1:], len(family) - 1) if key else None  # The default row has no key.
+            given.add(parent_states, words, entry.line)
     return given.noisy_max() if tokens(block, "MAX") else given.table(whole)

@@ -26,7 +26,7 @@ def _as_rows(value: object) -> object:
     return [value] if is_flat else value
 
 
-def _rectangular(rows: list[list[float]]) -> object:
+def _require_rectangular(rows: list[list[float]]) -> object:
     for place, row in enumerate(rows):
         if len(row) != len(rows[0]):
             raise ValueError(f"row {place + 1} has length {len(row)}, but row 1 has length {len(rows[0])}")
@@ -36,11 +36,13 @@ def _rectangular(rows: list[list[float]]) -> object:
 def _with_infinite_ends(bounds: object) -> object:
     if not isinstance(bounds, list | tuple):
         return bounds
-    return [(inf if place else -inf) if bound is None else bound for place, bound in enumerate(bounds)]
+    # JSON has no infinity, so an open end is written as null.
+    lowest = [-inf if bound is None else bound for bound in bounds[:1]]
+    return lowest + [inf if bound is None else bound for bound in bounds[1:]]
 
 
 _Text = Annotated[StrictStr, BeforeValidator(_as_text)]
-_Rows = Annotated[list[list[StrictFloat]], BeforeValidator(_as_rows), AfterValidator(_rectangular)]
+_Rows = Annotated[list[list[StrictFloat]], BeforeValidator(_as_rows), AfterValidator(_require_rectangular)]
 
 _Sets = Annotated[StrictStr, AfterValidator(lambda text: np.frombuffer(b64decode(text, validate=True), "<f4"))]
 _PACKED = ("deviations", "alternatives")  # Too many numbers for text: base64 of little-endian 32-bit floats.
@@ -84,8 +86,8 @@ def from_document(mapping: Mapping[str, Any]) -> Network:
         document = _Document.model_validate(dict(mapping))
     except ValidationError as error:
         # A misspelt key also makes the right one missing, and is the more useful of the two to name.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise InputError(_message(first, mapping)) from None
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise InputError(_explain_error(first, mapping)) from None
     variables = tuple(Variable(**dict(entry)) for entry in document.variables)
     return Network(variables, document.name, document.settings, document.run, document.intake)
 
@@ -95,7 +97,7 @@ def to_document(network: Network) -> dict[str, Any]:
     document = {
         "format_version": FORMAT_VERSION,
         "name": network.name,
-        "variables": [_entry(variable) for variable in network],
+        "variables": [_write_variable(variable) for variable in network],
         "settings": dict(network.settings),
         "run": dict(network.run),
         "intake": dict(network.intake),
@@ -103,26 +105,33 @@ def to_document(network: Network) -> dict[str, Any]:
     return {key: value for key, value in document.items() if value}
 
 
-def _entry(variable: Variable) -> dict[str, Any]:
+def _write_variable(variable: Variable) -> dict[str, Any]:
     entry: dict[str, Any] = {}
     for key in _Variable.model_fields:
         value = getattr(variable, key)
-        if value is not None and key in _PACKED:
+        if value is None:
+            continue
+        if key in _PACKED:
             entry[key] = b64encode(value.astype("<f4").tobytes()).decode()
-        elif value is not None:
-            entry[key] = value.tolist() if isinstance(value, np.ndarray) else value
-            if isinstance(value, tuple):
-                entry[key] = [None if key == "bounds" and isinf(each) else each for each in value]
+        elif isinstance(value, np.ndarray):
+            entry[key] = value.tolist()
+        elif isinstance(value, tuple):
+            entry[key] = [None if key == "bounds" and isinf(item) else item for item in value]
+        else:
+            entry[key] = value
     return entry
 
 
-def _message(error: ErrorDetails, mapping: Mapping[str, Any]) -> str:
-    path, subject, keys = error["loc"], "the network", list(_Document.model_fields)
+def _explain_error(error: ErrorDetails, mapping: Mapping[str, Any]) -> str:
+    path = error["loc"]
+    subject = "the network"
+    keys = list(_Document.model_fields)
     if len(path) > 1 and path[0] == "variables" and isinstance(place := path[1], int):
         entry = mapping["variables"][place]
         name = entry.get("name") if isinstance(entry, Mapping) else None
         subject = f"variable {quoted(name) if isinstance(name, str) else place + 1}"
-        path, keys = path[2:], list(_Variable.model_fields)
+        path = path[2:]
+        keys = list(_Variable.model_fields)
     if not path:
         return f'{subject} must be an object with the key "name".'
     key = str(path[0])
@@ -132,5 +141,5 @@ def _message(error: ErrorDetails, mapping: Mapping[str, Any]) -> str:
     if error["type"] == "missing" and len(path) == 1:
         return f"{subject} needs the key {quoted(key)}."
     problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    found = f", not {reprlib.repr(error['input'])}" if error["type"].endswith("_type") else ""
-    return f"{subject} has a bad value under {quoted(key)}: {problem.replace('valid tuple', 'list')}{found}."
+    instead = f", not {reprlib.repr(error['input'])}" if error["type"].endswith("_type") else ""
+    return f"{subject} has a bad value under {quoted(key)}: {problem.replace('valid tuple', 'list')}{instead}."

@@ -10,10 +10,10 @@ def read(data: bytes) -> Network:
 
 def write(network: Network) -> str:
     """Nodes go by number, so that any name is only a label."""
-    nodes = (f'  n{place} [label="{_escaped(each.label or each.name)}"];' for place, each in enumerate(network))
-    arcs = (f"  n{network.index[parent]} -> n{place};" for place, each in enumerate(network) for parent in each.parents)
+    nodes = (f'  n{place} [label="{_escape(node.label or node.name)}"];' for place, node in enumerate(network))
+    arcs = (f"  n{network.index[parent]} -> n{place};" for place, node in enumerate(network) for parent in node.parents)
     return "\n".join(["digraph {", *nodes, *arcs, "}\n"])
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n")

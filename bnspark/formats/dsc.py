@@ -1,7 +1,7 @@
 """DSC, Microsoft's belief network format, as bnlearn writes it."""
 
 from bnspark.formats import declarations, fields
-from bnspark.formats.declarations import definitions, name_and_states, probability_lines
+from bnspark.formats.declarations import read_definitions, read_name_and_states, write_probabilities
 from bnspark.formats.fields import Fields
 from bnspark.formats.grammar import C_COMMENT, Block, Grammar, blocks, quote, tokens, unquote
 from bnspark.formats.reading import assemble, position
@@ -29,7 +29,7 @@ _GRAMMAR = Grammar(
 def read(data: bytes) -> Network:
     file = _GRAMMAR.parse(data)
     name = "".join(map(unquote, tokens(file, "STRING")))
-    return assemble(map(_variable, blocks(file, "node")), definitions(file, by_number=True), name)
+    return assemble(map(_read_variable, blocks(file, "node")), read_definitions(file, by_number=True), name)
 
 
 def write(network: Network) -> str:
@@ -43,14 +43,15 @@ def write(network: Network) -> str:
         if variable.position:
             lines.append("  position : ({:.0f}, {:.0f});".format(*variable.position))
         lines.append("}")
-    lines += probability_lines(network, str, _numbers, root="   {};", row="  ({}) : {};")
+    lines += write_probabilities(network, str, _number_states, root="   {};", row="  ({}) : {};")
     return "\n".join(lines) + "\n"
 
 
-def _variable(block: Block) -> Variable:
-    (name, states), node = name_and_states(block), Fields.of(block)
+def _read_variable(block: Block) -> Variable:
+    name, states = read_name_and_states(block)
+    node = Fields.of(block)
     return Variable(name, tuple(states), label=node.text("name") or None, position=position(node.words("position")))
 
 
-def _numbers(variable: Variable) -> list[str]:
+def _number_states(variable: Variable) -> list[str]:
     return [str(code) for code in range(len(variable.states))]

@@ -41,15 +41,15 @@ class Grammar:
 
     def parse(self, data: bytes) -> Block:
         # Older tools write their system's code page. That matters only in text that is kept, which `decode` checks.
-        text = self._string_or_comment.sub(_blanked, decode_text(data, "surrogateescape"))
+        text = self._string_or_comment.sub(_blank_comment, decode_text(data, "surrogateescape"))
         try:
             return self._parser.parse(text)
         except (UnexpectedCharacters, UnexpectedToken) as error:
             if isinstance(error, UnexpectedToken) and error.token.type == "$END":
                 raise InputError(f"the file ends early, after line {error.line}. Is all of it there?") from None
-            found = text[error.pos_in_stream :].partition("\n")[0].strip()
-            require_unicode(found)
-            raise InputError(f"line {error.line}: {quoted(found)} is not valid {self._language} here.") from None
+            rest_of_line = text[error.pos_in_stream :].partition("\n")[0].strip()
+            require_unicode(rest_of_line)
+            raise InputError(f"line {error.line}: {quoted(rest_of_line)} is not valid {self._language} here.") from None
 
 
 def blocks(parent: Block, *kinds: str) -> Iterable[Block]:
@@ -74,5 +74,9 @@ def quote(text: str) -> str:
     return f'"{text.translate(_ESCAPES)}"'
 
 
-def _blanked(match: re.Match[str]) -> str:
-    return match[0] if match[0][0] == '"' else " " + "\n" * match[0].count("\n")
+def _blank_comment(match: re.Match[str]) -> str:
+    """A string stays as it is. A comment keeps only its line ends, so that errors name the right line."""
+    text = match[0]
+    if text.startswith('"'):
+        return text
+    return " " + "\n" * text.count("\n")

@@ -12,7 +12,8 @@ _FAMILY = re.compile(r"\[([^\[\]|]*)(?:\|([^\[\]|]*))?\]\s*")
 def parse(text: str) -> Network:
     """Read a graph. Its variables have no states yet."""
     text = text.strip()
-    variables, place = [], 0
+    variables = []
+    place = 0
     while place < len(text):
         family = _FAMILY.match(text, place)
         if not family:

@@ -14,13 +14,13 @@ from bnspark.formats.reading import (
     Family,
     assemble,
     interval_names,
-    listed,
     not_discrete,
     numbers,
     position,
+    read_listed,
     unexpanded,
 )
-from bnspark.formats.writing import nested, number, require_names
+from bnspark.formats.writing import number, require_names, write_nested
 from bnspark.network import Network, Variable
 from bnspark.wording import quoted
 
@@ -51,9 +51,9 @@ def read(data: bytes) -> Network:
         raise InputError("the file holds several classes. Save the one network from Hugin as a flat NET file.")
     body = classes[0] if classes else file
     names = [*tokens(body, "WORD"), *(Fields.of(net).text("name") for net in blocks(file, "net")), ""]
-    variables = _mirrored([_variable(node) for node in blocks(body, "node")])
+    variables = _mirror([_read_variable(node) for node in blocks(body, "node")])
     # Hugin takes a row as weights, and its editor saves them as they were typed.
-    return assemble(variables, map(_definition, blocks(body, "potential")), str(names[0]), weights=True)
+    return assemble(variables, map(_read_definition, blocks(body, "potential")), str(names[0]), weights=True)
 
 
 def write(network: Network) -> str:
@@ -63,30 +63,37 @@ def write(network: Network) -> str:
     if network.name:
         lines.append(f"    name = {quote(network.name)};")
     lines.append("}")
-    for variable in _mirrored(network.variables):
-        lines += ["", f"node {variable.name}", "{", *(f"    {field};" for field in _node_fields(variable)), "}"]
+    for variable in _mirror(network.variables):
+        lines += ["", f"node {variable.name}", "{", *(f"    {field};" for field in _write_node_fields(variable)), "}"]
     for variable in network:
         given = " | " + " ".join(variable.parents) if variable.parents else ""
         lines += ["", f"potential ( {variable.name}{given} )", "{"]
         if variable.table is not None:
-            lines.append(f"    data = {nested(network, variable, ' ')};")
+            lines.append(f"    data = {write_nested(network, variable, ' ')};")
         lines.append("}")
     return "\n".join(lines) + "\n"
 
 
-def _mirrored(variables: Sequence[Variable]) -> list[Variable]:
+def _mirror(variables: Sequence[Variable]) -> list[Variable]:
     """Hugin's y axis points up. Mirroring a drawing within its own extent turns it either way."""
-    heights = [each.position[1] for each in variables if each.position] or [0]
+    heights = [node.position[1] for node in variables if node.position] or [0]
     span = min(heights) + max(heights)
-    return [replace(each, position=each.position and (each.position[0], span - each.position[1])) for each in variables]
+    mirrored = []
+    for node in variables:
+        if node.position:
+            x, y = node.position
+            node = replace(node, position=(x, span - y))
+        mirrored.append(node)
+    return mirrored
 
 
-def _variable(block: Block) -> Variable:
+def _read_variable(block: Block) -> Variable:
     *kind, name = map(str, tokens(block, "WORD"))
     if kind not in (["node"], ["discrete", "node"]):
         raise not_discrete(name, " ".join(kind))
     node = Fields.of(block)
-    values, bounds = node.words("state_values"), None
+    values = node.words("state_values")
+    bounds = None
     if values and node.text("subtype") == "interval":
         bounds = tuple(numbers(values).tolist())
         values = interval_names(bounds)
@@ -100,22 +107,22 @@ def _variable(block: Block) -> Variable:
     return Variable(name, states, label=label, position=position(node.words("position")), bounds=bounds)
 
 
-def _definition(block: Block) -> Definition:
+def _read_definition(block: Block) -> Definition:
     [family] = tokens(block, "FAMILY")
     names, _, parents = family[1:-1].partition("|")
     if len(names.split()) != 1:
         raise InputError(f"line {family.line}: the potential {quoted(family)} must be for exactly one node.")
-    return Definition(names.strip(), tuple(parents.split()), partial(_table, block))
+    return Definition(names.strip(), tuple(parents.split()), partial(_read_table, block))
 
 
-def _table(block: Block, family: Family) -> Floats | None:
+def _read_table(block: Block, family: Family) -> Floats | None:
     words = Fields.of(block).words("data")
     if not words and any(blocks(block, "model")):
         raise unexpanded("Hugin")
-    return listed(words, family)
+    return read_listed(words, family)
 
 
-def _node_fields(variable: Variable) -> Iterator[str]:
+def _write_node_fields(variable: Variable) -> Iterator[str]:
     if variable.label:
         yield f"label = {quote(variable.label)}"
     if variable.position:

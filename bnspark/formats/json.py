@@ -16,17 +16,17 @@ from bnspark.wording import quoted
 def read(data: bytes) -> Network:
     text = decode_text(data)
     try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
+        document = json.loads(text, object_pairs_hook=_refuse_repeats)
     except (ValueError, RecursionError) as error:
         raise InputError(f"this is not valid JSON: {error}.") from None
     return from_document(document)
 
 
 def write(network: Network) -> str:
-    return _laid_out(to_document(network), "\n") + "\n"
+    return _lay_out(to_document(network), "\n") + "\n"
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -34,15 +34,15 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def _laid_out(value: Any, newline: str) -> str:
-    """One member of an object, or one row of a table, a line. `newline` carries the indentation."""
+def _lay_out(value: Any, newline: str) -> str:
+    """Put each member of an object, and each row of a table, on its own line. `newline` carries the indentation."""
     inner = newline + "  "
     if isinstance(value, dict) and value:
-        members = (f"{_compact(str(key))}: {_laid_out(member, inner)}" for key, member in value.items())
+        members = (f"{_write_compactly(str(key))}: {_lay_out(member, inner)}" for key, member in value.items())
         return "{" + inner + f",{inner}".join(members) + newline + "}"
     if isinstance(value, list) and value and isinstance(value[0], dict):
-        return "[" + inner + f",{inner}".join(_laid_out(item, inner) for item in value) + newline + "]"
-    text = _compact(value)
+        return "[" + inner + f",{inner}".join(_lay_out(item, inner) for item in value) + newline + "]"
+    text = _write_compactly(value)
     if '"' in text:
         return text
     # Without strings, every comma and bracket is syntax, so a whole table is laid out by replacement.
@@ -50,5 +50,5 @@ def _laid_out(value: Any, newline: str) -> str:
     return f"[{inner}{text[1:-1]}{newline}]".replace("], [", f"],{inner}[") if "], [" in text else text
 
 
-def _compact(value: Any) -> str:
+def _write_compactly(value: Any) -> str:
     return to_json(value, inf_nan_mode="null", fallback=lambda array: array.tolist()).decode()

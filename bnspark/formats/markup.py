@@ -48,11 +48,11 @@ def add(parent: Element, tag: str, content: str | None = None, **attributes: str
     return element
 
 
-def serialised(root: Element) -> str:
+def serialise(root: Element) -> str:
     indent(root, "\t")
     # A parser would read a bare carriage return as a line feed.
     document = tostring(root, encoding="unicode").replace("\r", "&#13;")
-    if found := _FORBIDDEN.search(document):
-        around = document[document.rfind(">", 0, found.start()) + 1 : found.end()].strip(" \t\n")
+    if forbidden := _FORBIDDEN.search(document):
+        around = document[document.rfind(">", 0, forbidden.start()) + 1 : forbidden.end()].strip(" \t\n")
         raise InputError(f"XML cannot hold the control character in {quoted(around)}. Remove it, or save as .json.")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'

@@ -18,17 +18,18 @@ from bnspark.formats.reading import (
     Definition,
     Family,
     assemble,
-    deterministic,
     interval_names,
-    listed,
     not_discrete,
     numbers,
     position,
+    read_deterministic,
+    read_listed,
     shape,
     state_codes,
     unexpanded,
 )
-from bnspark.formats.writing import centres, nested, number, require_names
+from bnspark.formats.strides import find_strides
+from bnspark.formats.writing import find_centres, number, require_names, write_nested
 from bnspark.network import MAX_STATES, Network, Variable
 from bnspark.wording import quoted
 
@@ -53,23 +54,25 @@ _INNERMOST_LIST = re.compile(r"\(([^()]*)\)")
 
 def read(data: bytes) -> Network:
     [net] = blocks(_GRAMMAR.parse(data), "block")
-    nodes = list(_nodes(net))
-    variables, state_count = [], 0
+    nodes = list(_read_nodes(net))
+    variables = []
+    state_count = 0
     for name, node in nodes:
-        variables.append(_variable(name, node))
-        if (state_count := state_count + len(variables[-1].states)) > _MAX_NETWORK_STATES:
+        variables.append(_read_variable(name, node))
+        state_count += len(variables[-1].states)
+        if state_count > _MAX_NETWORK_STATES:
             raise InputError(f"the nodes up to {quoted(name)} pass the limit of {_MAX_NETWORK_STATES:,} states in all.")
     # Levels may fall. Bounds must rise, so such a node's states are turned round, in every table that has them.
-    falling = {each.name for each in variables if each.bounds and each.bounds[0] > each.bounds[-1]}
+    falling = {variable.name for variable in variables if variable.bounds and variable.bounds[0] > variable.bounds[-1]}
     network = assemble(
-        (_turned(each) if each.name in falling else each for each in variables),
-        (Definition(name, tuple(node.words("parents")), partial(_table, node, falling)) for name, node in nodes),
+        (_reverse_states(variable) if variable.name in falling else variable for variable in variables),
+        (Definition(name, tuple(node.words("parents")), partial(_read_table, node, falling)) for name, node in nodes),
         Fields.of(net).text("title") or str(tokens(net, "WORD")[-1]),
     )
-    aliases = {
-        each.name: _aliases(each, node, each.name in falling) for each, (_, node) in zip(variables, nodes, strict=True)
-    }
-    aliases = {name: each for name, each in aliases.items() if each}
+    aliases = {}
+    for variable, (name, node) in zip(variables, nodes, strict=True):
+        if spellings := _find_aliases(variable, node, name in falling):
+            aliases[name] = spellings
     return replace(network, settings={"map": aliases}) if aliases else network
 
 
@@ -78,16 +81,19 @@ def write(network: Network) -> str:
     require_names(network, rule, variables=_IDENTIFIER, states="(?s).+")
     name = network.name or "unknown"
     lines = ["// ~->[DNET-1]->~", ""]
-    lines += [f"bnet {name} {{"] if re.fullmatch(_IDENTIFIER, name) else ["bnet Network {", f"title = {quote(name)};"]
+    if re.fullmatch(_IDENTIFIER, name):
+        lines.append(f"bnet {name} {{")
+    else:
+        lines += ["bnet Network {", f"title = {quote(name)};"]
     lines += ["", "visual V1 {", "    defdispform = BELIEFBARS;", "    nodelabeling = TITLE;", "    };"]
-    placed = centres(network)
+    placed = find_centres(network)
     for variable in network:
-        fields = [*_node_fields(network, variable), f"visual V1 {{center = {placed[variable.name]};}}", "}"]
+        fields = [*_write_node_fields(network, variable), f"visual V1 {{center = {placed[variable.name]};}}", "}"]
         lines += ["", f"node {variable.name} {{", *(f"    {field};" for field in fields)]
     return "\n".join(lines) + "\n};\n"
 
 
-def _nodes(net: Block) -> Iterator[tuple[str, Fields]]:
+def _read_nodes(net: Block) -> Iterator[tuple[str, Fields]]:
     """Each node's fields, with its centre and what it inherits. Constants, such as captions, are not variables."""
     classes: dict[str, Fields] = {}
     for block in blocks(net, "block"):
@@ -108,18 +114,23 @@ def _nodes(net: Block) -> Iterator[tuple[str, Fields]]:
             yield name, node
 
 
-def _variable(name: str, node: Fields) -> Variable:
-    if (kind := node.text("kind") or "NATURE") != "NATURE":
+def _read_variable(name: str, node: Fields) -> Variable:
+    kind = node.text("kind") or "NATURE"
+    if kind != "NATURE":
         raise not_discrete(name, kind)
     if re.search("[1-9]", node.get("delays", "")):
         raise InputError(f"node {quoted(name)} has a link with a delay. Expand the net over time in Netica, and save.")
-    values, bounds = node.words("levels"), None
+    values = node.words("levels")
+    bounds = None
     if node.text("discrete") == "FALSE":
         if not values:
             raise not_discrete(name, "continuous")
         bounds = tuple(numbers(values).tolist())
-        values = interval_names(sorted(bounds))[:: 1 if bounds[0] <= bounds[-1] else -1]
-    if not values and re.fullmatch(r"\d{1,9}", count := node.text("numstates")):
+        values = interval_names(sorted(bounds))
+        if bounds[0] > bounds[-1]:
+            values.reverse()
+    count = node.text("numstates")
+    if not values and re.fullmatch(r"\d{1,9}", count):
         if int(count) > MAX_STATES:
             raise InputError(f"node {quoted(name)} has {int(count):,} states; the limit is {MAX_STATES:,}.")
         values = [""] * int(count)
@@ -129,7 +140,7 @@ def _variable(name: str, node: Fields) -> Variable:
     return Variable(name, tuple(states), label=label, position=position(node.words("center")), bounds=bounds)
 
 
-def _aliases(variable: Variable, node: Fields, is_turned: bool) -> dict[str, str]:
+def _find_aliases(variable: Variable, node: Fields, is_turned: bool) -> dict[str, str]:
     """What else a case file may call each state: its title, its number, or its place in the file's order."""
     places = [f"#{code}" for code in range(len(variable.states))] if is_turned else []
     spellings = [places] if variable.bounds else [node.words("statetitles"), node.words("levels")]
@@ -138,30 +149,32 @@ def _aliases(variable: Variable, node: Fields, is_turned: bool) -> dict[str, str
     return {text: state for text, state in pairs if text.casefold() not in taken}
 
 
-def _turned(variable: Variable) -> Variable:
+def _reverse_states(variable: Variable) -> Variable:
     return replace(variable, states=variable.states[::-1], bounds=variable.bounds and variable.bounds[::-1])
 
 
-def _table(node: Fields, falling: set[str], family: Family) -> Floats | None:
-    words, results = node.words("probs"), node.words("functable")
+def _read_table(node: Fields, falling: set[str], family: Family) -> Floats | None:
+    words = node.words("probs")
+    results = node.words("functable")
     if words and not words[0].startswith("#"):
-        words = _with_last_probabilities(node, family) or words
-        table = listed([str(UNLEARNED) if word in _UNDEFINED else word for word in words], family)
-    elif results := words or results:
-        table = deterministic(results, family, _result_codes(results, node, family[-1], family[-1].name in falling))
+        words = _pad_short_rows(node, family) or words
+        table = read_listed([str(UNLEARNED) if word in _UNDEFINED else word for word in words], family)
+    elif words or results:
+        results = words or results  # `probs` holds results too, where it starts with a place such as #0.
+        codes = _find_result_codes(results, node, family[-1], family[-1].name in falling)
+        table = read_deterministic(results, family, codes)
     elif node.text("equation"):
         raise unexpanded("Netica")
     else:
         return None
-    stride = 1
-    for member in reversed(family):
+    strides = find_strides([len(member.states) for member in family])
+    for member, stride in zip(family, strides, strict=True):
         if table is not None and member.name in falling:
             table = np.flip(table.reshape(-1, len(member.states), stride), axis=1).reshape(table.shape)
-        stride *= len(member.states)
     return table
 
 
-def _with_last_probabilities(node: Fields, family: Family) -> list[str] | None:
+def _pad_short_rows(node: Fields, family: Family) -> list[str] | None:
     """Where each row is a list of its own, it may leave out its last probability, which is then what is left."""
     rows, columns = shape(family)
     lists = [text.replace(",", " ").split() for text in _INNERMOST_LIST.findall(node["probs"])]
@@ -169,10 +182,13 @@ def _with_last_probabilities(node: Fields, family: Family) -> list[str] | None:
         return None
     if sum(map(len, lists)) != len(node.words("probs")):
         return None
-    return [word for row in lists for word in [*row, _UNDEFINED[0]][:columns]]
+    for row in lists:
+        if len(row) < columns:
+            row.append(_UNDEFINED[0])
+    return [word for row in lists for word in row]
 
 
-def _result_codes(results: list[str], node: Fields, variable: Variable, is_turned: bool) -> dict[str, int]:
+def _find_result_codes(results: list[str], node: Fields, variable: Variable, is_turned: bool) -> dict[str, int]:
     """A function table names a state, gives its place as #k, or gives a number. Codes are in the file's order."""
     places = range(len(variable.states))
     in_file = places[::-1] if is_turned else places
@@ -187,7 +203,7 @@ def _result_codes(results: list[str], node: Fields, variable: Variable, is_turne
     return codes
 
 
-def _node_fields(network: Network, variable: Variable) -> Iterator[str]:
+def _write_node_fields(network: Network, variable: Variable) -> Iterator[str]:
     yield "kind = NATURE"
     yield f"discrete = {'FALSE' if variable.bounds else 'TRUE'}"
     yield "chance = CHANCE"
@@ -200,6 +216,6 @@ def _node_fields(network: Network, variable: Variable) -> Iterator[str]:
         yield f"levels = ({', '.join(map(number, variable.bounds)).replace('inf', 'INFINITY')})"
     yield f"parents = ({', '.join(variable.parents)})"
     if variable.table is not None:
-        yield f"probs = {nested(network, variable, ', ')}"
+        yield f"probs = {write_nested(network, variable, ', ')}"
     if variable.label:
         yield f"title = {quote(variable.label)}"

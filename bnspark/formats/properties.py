@@ -7,13 +7,19 @@ from bnspark.formats.reading import numbers, position
 from bnspark.formats.writing import number
 from bnspark.network import Variable
 
+_LIST_ITEM = re.compile(r"[^\s(),]+")
 
-def described(
+
+def make_variable(
     name: str, states: Iterable[str], properties: Iterable[str], unquote: Callable[[str], str] = str
 ) -> Variable:
     """A variable with what its "key = value" properties say."""
-    values = {key.strip(): unquote(value.strip()) for key, _, value in (each.partition("=") for each in properties)}
-    centre, bounds = (re.findall(r"[^\s(),]+", values.get(key, "")) for key in ("position", "bounds"))
+    values = {}
+    for text in properties:
+        key, _, value = text.partition("=")
+        values[key.strip()] = unquote(value.strip())
+    centre = _LIST_ITEM.findall(values.get("position", ""))
+    bounds = _LIST_ITEM.findall(values.get("bounds", ""))
     return Variable(
         name,
         tuple(states),
@@ -23,7 +29,7 @@ def described(
     )
 
 
-def properties_of(variable: Variable, quote: Callable[[str], str] = str) -> list[str]:
+def write_properties(variable: Variable, quote: Callable[[str], str] = str) -> list[str]:
     lists = {"position": variable.position, "bounds": variable.bounds}
     properties = [f"{key} = ({', '.join(map(number, values))})" for key, values in lists.items() if values]
     return [*properties, f"label = {quote(variable.label)}"] if variable.label else properties

@@ -50,12 +50,16 @@ def assemble(
         if not variable.states:
             raise InputError(f"variable {quoted(variable.name)} lists no states.")
         defined.setdefault(variable.name, Definition(variable.name, (), lambda _: None))
-    graph = Network(tuple(replace(each, parents=defined[each.name].parents) for each in declared))
+    graph = Network(tuple(replace(variable, parents=defined[variable.name].parents) for variable in declared))
+    tables = {}
     with np.errstate(all="ignore"):  # Network refuses what is not finite.
-        tables = {each: table for each in graph.names if (table := _table(defined[each], graph)) is not None}
+        for variable in graph:
+            table = _read_table(defined[variable.name], graph)
+            if table is not None:
+                tables[variable.name] = table
         if weights:
-            tables |= _scaled(tables)
-    return Network(tuple(replace(each, table=tables.get(each.name)) for each in graph), name or None)
+            tables |= _scale_rows(tables)
+    return Network(tuple(replace(variable, table=tables.get(variable.name)) for variable in graph), name or None)
 
 
 def in_agrum_order(definitions: Iterable[Definition]) -> list[Definition]:
@@ -78,10 +82,13 @@ def unexpanded(tool: str) -> InputError:
 
 
 def numbers(words: Sequence[str]) -> Floats:
-    try:
-        values = np.array([float(word) for word in words])
-    except ValueError as error:
-        raise InputError(f"{str(error).partition(': ')[2][:60]} is not a number.") from None
+    parsed = []
+    for word in words:
+        try:
+            parsed.append(float(word))
+        except ValueError:
+            raise InputError(f"{repr(str(word))[:60]} is not a number.") from None
+    values = np.array(parsed)
     if np.isnan(values).any():
         raise InputError("'nan' is not a number.")
     return values
@@ -103,24 +110,24 @@ def shape(family: Family) -> tuple[int, int]:
     return prod(len(parent.states) for parent in family[:-1]), len(family[-1].states)
 
 
-def sized(words: Sequence[str], rows: int, columns: int) -> Floats:
+def read_matrix(words: Sequence[str], rows: int, columns: int) -> Floats:
     """Numbers as a matrix, row after row."""
     if len(words) != rows * columns:
         raise InputError(f"found {counted(len(words), 'number')}, but the states call for {rows * columns:,}.")
     return numbers(words).reshape(rows, columns)
 
 
-def listed(words: Sequence[str], family: Family) -> Floats | None:
+def read_listed(words: Sequence[str], family: Family) -> Floats | None:
     """A table whose numbers run with the variable changing fastest, then its last parent."""
-    return sized(words, *shape(family)) if words else None
+    return read_matrix(words, *shape(family)) if words else None
 
 
-def transposed(words: Sequence[str], family: Family) -> Floats | None:
+def read_transposed(words: Sequence[str], family: Family) -> Floats | None:
     """A table in JavaBayes' order: the last parent changes fastest, and the variable slowest."""
-    return sized(words, *reversed(shape(family))).T if words else None
+    return read_matrix(words, *reversed(shape(family))).T if words else None
 
 
-def deterministic(results: Sequence[str], family: Family, codes: Mapping[str, int]) -> Floats:
+def read_deterministic(results: Sequence[str], family: Family, codes: Mapping[str, int]) -> Floats:
     """A table that is certain of one state in each row. `codes` gives each result's state, or -1 for none yet."""
     rows, columns = shape(family)
     if len(results) != rows:
@@ -136,11 +143,12 @@ def state_codes(variable: Variable) -> dict[str, int]:
 
 
 def interval_names(bounds: Sequence[float]) -> list[str]:
+    """Name a file's unnamed intervals. Stored models hold these names, with "[-inf" where --cuts has "(-inf"."""
     return [f"[{number(low)}, {number(high)})" for low, high in pairwise(bounds)]
 
 
-def _scaled(tables: Mapping[str, Floats]) -> dict[str, Floats]:
-    """Those tables that are too far from summing to one for rounding to explain, scaled. A row of zeros is uniform."""
+def _scale_rows(tables: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Scale the tables whose rows miss a sum of one by more than rounding. A row of zeros becomes uniform."""
     scaled = {}
     for name, table in tables.items():
         sums = table.sum(axis=1, keepdims=True)
@@ -151,15 +159,15 @@ def _scaled(tables: Mapping[str, Floats]) -> dict[str, Floats]:
     return scaled
 
 
-def _table(definition: Definition, graph: Network) -> Floats | None:
+def _read_table(definition: Definition, graph: Network) -> Floats | None:
     try:
         table = definition.table(graph.family(graph[definition.name]))
-        return None if table is None else _completed(table)
+        return None if table is None else _fill_unlearned(table)
     except InputError as error:
         raise InputError(f"in the table of {quoted(definition.name)}, {error}") from None
 
 
-def _completed(table: Floats) -> Floats | None:
+def _fill_unlearned(table: Floats) -> Floats | None:
     """Share what is left of each row among its unlearned cells. A table without any learned cell is no table."""
     unlearned = table == UNLEARNED
     if not unlearned.any():

@@ -9,7 +9,7 @@ import re
 from functools import partial
 
 from bnspark.errors import InputError
-from bnspark.formats.reading import Definition, assemble, in_agrum_order, listed, numbers
+from bnspark.formats.reading import Definition, assemble, in_agrum_order, numbers, read_listed
 from bnspark.formats.text import decode_text
 from bnspark.formats.writing import require_names, required_table, rows
 from bnspark.network import ROW_SUM_TOLERANCE, Network, Variable
@@ -48,21 +48,25 @@ class _Stream:
 def read(data: bytes) -> Network:
     text = decode_text(data, "surrogateescape")
     stream = _Stream(text)
-    if (kind := stream.take(1, "the header")[0]).upper() != "BAYES":
+    [kind] = stream.take(1, "the header")
+    if kind.upper() != "BAYES":
         raise InputError(f'the file starts with {quoted(kind)}, not "BAYES". Only Bayesian networks can be read.')
     sizes = stream.integers(stream.length("the header"), "the numbers of states")
     scopes = [stream.integers(stream.length("the scopes"), "the scopes") for _ in range(stream.length("the scopes"))]
     if len(scopes) != len(sizes) or not all(scope and max(scope) < len(sizes) for scope in scopes):
         raise InputError(f"each of the variables 0 to {len(sizes) - 1} needs one scope: its parents, then itself.")
-    tables = [stream.take(stream.length(what := f"the table of variable {scope[-1]}"), what) for scope in scopes]
+    tables = []
+    for scope in scopes:
+        what = f"the table of variable {scope[-1]}"
+        tables.append(stream.take(stream.length(what), what))
     if extra := stream.rest():
         raise InputError(f"found {quoted(extra[0])} after the last table. Check the tables' lengths.")
     if sum(sizes) > sum(map(len, tables)):
         raise InputError("the variables have more states than their tables have numbers.")
-    variables = _variables(text, sizes)
+    variables = _read_variables(text, sizes)
     names = [variable.name for variable in variables]
     definitions = [
-        Definition(names[child], tuple(names[parent] for parent in parents), partial(listed, table))
+        Definition(names[child], tuple(names[parent] for parent in parents), partial(read_listed, table))
         for (*parents, child), table in zip(scopes, tables, strict=True)
     ]
     if len(_AGRUM_SCOPE.findall(text)) == len(scopes):
@@ -73,13 +77,13 @@ def read(data: bytes) -> Network:
 
 def write(network: Network) -> str:
     require_names(network)
-    lines = ["BAYES", str(len(network)), " ".join(str(len(each.states)) for each in network), str(len(network))]
+    lines = ["BAYES", str(len(network)), " ".join(str(len(variable.states)) for variable in network), str(len(network))]
     for variable in network:
         scope = [network.index[member.name] for member in network.family(variable)]
         lines.append(" ".join(map(str, [len(scope), *scope])))
     for table in map(required_table, network):
         lines += ["", str(table.size), *rows(table, " ")]
-    lines += ["", *(_NAMES + json.dumps([each.name, *each.states]) for each in network)]
+    lines += ["", *(_NAMES + json.dumps([variable.name, *variable.states]) for variable in network)]
     return "\n".join(lines) + "\n"
 
 
@@ -93,12 +97,15 @@ def _refuse_evidence(sizes: list[int], scopes: list[list[int]], tables: list[lis
             )
 
 
-def _variables(text: str, sizes: list[int]) -> list[Variable]:
+def _read_variables(text: str, sizes: list[int]) -> list[Variable]:
     comments = re.findall(f"(?m)^{_NAMES}(.*)", text)
     if not comments:
         return [Variable(str(place), tuple(map(str, range(size)))) for place, size in enumerate(sizes)]
+    variables = []
     try:
-        variables = [Variable(name, tuple(states)) for name, *states in (map(str, json.loads(x)) for x in comments)]
+        for comment in comments:
+            name, *states = map(str, json.loads(comment))
+            variables.append(Variable(name, tuple(states)))
     except (ValueError, TypeError, RecursionError):
         variables = []
     if [len(variable.states) for variable in variables] != sizes:

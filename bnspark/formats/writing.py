@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 from bnspark.arrays import Floats
 from bnspark.errors import InputError
+from bnspark.formats.strides import find_strides
 from bnspark.network import Network, Variable
 from bnspark.wording import quoted
 
@@ -32,14 +33,15 @@ def require_names(network: Network, rule: str = "", *, variables: str = "(?s).*"
             raise InputError(f"this format cannot hold {unfit[0]}: {rule}. Rename it, or save as .json or .bif.")
 
 
-def centres(network: Network) -> dict[str, tuple[int, int]]:
+def find_centres(network: Network) -> dict[str, tuple[int, int]]:
     """Whole-number positions. Variables that have none stand in rows by depth, below those that have one."""
     top = 60 + max((variable.position[1] + 60 for variable in network if variable.position), default=0)
     depths: dict[str, int] = {}
     widths: Counter[int] = Counter()
     placed = {}
     for name in network.parents_first():
-        depth = depths[name] = max((depths[parent] + 1 for parent in network[name].parents), default=0)
+        depth = max((depths[parent] + 1 for parent in network[name].parents), default=0)
+        depths[name] = depth
         x, y = network[name].position or (100 + 180 * widths[depth], top + 120 * depth)
         widths[depth] += 1
         placed[name] = round(x), round(y)
@@ -56,7 +58,7 @@ def rows(table: Floats, separator: str) -> list[str]:
     return [separator.join(map(repr, row)) for row in table.tolist()]
 
 
-def nested(network: Network, variable: Variable, separator: str) -> str:
+def write_nested(network: Network, variable: Variable, separator: str) -> str:
     """A table with one row a line, in one level of parentheses for each member of the family."""
     texts = [f"({row})" for row in rows(required_table(variable), separator)]
     between = separator.strip() + "\n        "
@@ -66,11 +68,11 @@ def nested(network: Network, variable: Variable, separator: str) -> str:
     return texts[0]
 
 
-def keyed_rows(table: Floats, parent_states: Sequence[Iterable[str]]) -> Iterator[tuple[str, str]]:
+def keyed_rows(table: Floats, parent_states: Sequence[Sequence[str]]) -> Iterator[tuple[str, str]]:
     """Each row under its parents' states. The first parent changes fastest: bnlearn reads rows in that order."""
-    texts, stride, keys = rows(table, ", "), 1, []
-    for states in reversed(parent_states):
-        keys.append([(code * stride, state) for code, state in enumerate(states)])
-        stride *= len(keys[-1])
-    for key in product(*keys):
-        yield ", ".join(state for _, state in reversed(key)), texts[sum(offset for offset, _ in key)]
+    texts = rows(table, ", ")
+    sizes = [len(states) for states in parent_states]
+    offsets = [range(0, size * stride, stride) for size, stride in zip(sizes, find_strides(sizes), strict=True)]
+    # `product` changes its last argument fastest, so it takes the parents in reverse.
+    for states, row_offsets in zip(product(*parent_states[::-1]), product(*offsets[::-1]), strict=True):
+        yield ", ".join(states[::-1]), texts[sum(row_offsets)]

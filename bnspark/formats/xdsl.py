@@ -9,21 +9,21 @@ import numpy as np
 
 from bnspark.arrays import Floats
 from bnspark.errors import InputError
-from bnspark.formats.markup import add, parse, serialised, words
+from bnspark.formats.markup import add, parse, serialise, words
 from bnspark.formats.noisy import noisy_max
 from bnspark.formats.reading import (
     Definition,
     Family,
     assemble,
-    deterministic,
     in_agrum_order,
     not_discrete,
     position,
+    read_deterministic,
+    read_matrix,
     shape,
-    sized,
     state_codes,
 )
-from bnspark.formats.writing import centres, require_names, required_table, rows
+from bnspark.formats.writing import find_centres, require_names, required_table, rows
 from bnspark.network import Network, Variable
 from bnspark.wording import quoted
 
@@ -34,14 +34,15 @@ def read(data: bytes) -> Network:
     root = parse(data, "smile")
     if root.find("dynamic") is not None:
         raise InputError("this is a dynamic network. Unroll it in GeNIe, and save the result.")
-    nodes, genie = root.findall("nodes/*"), next(root.iterfind("extensions/genie"), Element("genie"))
+    nodes = root.findall("nodes/*")
+    genie = next(root.iterfind("extensions/genie"), Element("genie"))
     drawn = {node.get("id", ""): node for node in genie.iter("node")}
     definitions = [
-        Definition(each.get("id", ""), tuple(words(each, "parents")), partial(_table, each)) for each in nodes
+        Definition(node.get("id", ""), tuple(words(node, "parents")), partial(_read_table, node)) for node in nodes
     ]
     if genie.get("app", "").startswith("aGrUM"):
         definitions = in_agrum_order(definitions)
-    return assemble((_variable(node, drawn) for node in nodes), definitions, genie.get("name") or root.get("id"))
+    return assemble((_read_variable(node, drawn) for node in nodes), definitions, genie.get("name") or root.get("id"))
 
 
 def write(network: Network) -> str:
@@ -53,8 +54,8 @@ def write(network: Network) -> str:
     )
     nodes = add(root, "nodes")
     genie = add(add(root, "extensions"), "genie", version="1.0", app="bnspark", name=name)
-    placed = centres(network)
-    for variable in _parents_first(network):
+    placed = find_centres(network)
+    for variable in _sort_parents_first(network):
         node = add(nodes, "cpt", id=variable.name)
         for state in variable.states:
             add(node, "state", id=state)
@@ -62,10 +63,10 @@ def write(network: Network) -> str:
             add(node, "parents", " ".join(variable.parents))
         add(node, "probabilities", " ".join(rows(required_table(variable), " ")))
         _draw(add(genie, "node", id=variable.name), variable.label or variable.name, *placed[variable.name])
-    return serialised(root)
+    return serialise(root)
 
 
-def _variable(node: Element, drawn: Mapping[str, Element]) -> Variable:
+def _read_variable(node: Element, drawn: Mapping[str, Element]) -> Variable:
     name = node.get("id", "")
     if node.tag == "noisyadder":
         raise InputError(f"node {quoted(name)} is a noisy adder. Change its type to a general chance node in GeNIe.")
@@ -77,23 +78,24 @@ def _variable(node: Element, drawn: Mapping[str, Element]) -> Variable:
     return Variable(name, states, label=None if label == name else label, position=position(words(drawing, "position")))
 
 
-def _table(node: Element, family: Family) -> Floats:
+def _read_table(node: Element, family: Family) -> Floats:
     if node.tag == "deterministic":
-        return deterministic(words(node, "resultingstates"), family, state_codes(family[-1]))
+        return read_deterministic(words(node, "resultingstates"), family, state_codes(family[-1]))
     if node.tag == "noisymax":
-        return _noisy_max(node, family)
-    return sized(words(node, "probabilities"), *shape(family))
+        return _read_noisy_max(node, family)
+    return read_matrix(words(node, "probabilities"), *shape(family))
 
 
-def _noisy_max(node: Element, family: Family) -> Floats:
+def _read_noisy_max(node: Element, family: Family) -> Floats:
     """`parameters` has a row for each state of each parent, in the order that `strengths` lists them, then the leak.
 
     The node's own states run from the highest to "absent", the reverse of what `noisy_max` takes.
     """
     sizes = [len(parent.states) for parent in family[:-1]]
-    parameters = sized(words(node, "parameters"), sum(sizes) + 1, len(family[-1].states))[:, ::-1]
+    parameters = read_matrix(words(node, "parameters"), sum(sizes) + 1, len(family[-1].states))[:, ::-1]
     strengths = words(node, "strengths") or [str(code) for size in sizes for code in range(size)]
-    effects, start = [], 0
+    effects = []
+    start = 0
     for parent, size in zip(family, sizes, strict=False):
         order = strengths[start : start + size]
         if set(order) != set(map(str, range(size))):
@@ -103,9 +105,9 @@ def _noisy_max(node: Element, family: Family) -> Floats:
     return noisy_max(effects, parameters[-1:])[:, ::-1]
 
 
-def _parents_first(network: Network) -> list[Variable]:
+def _sort_parents_first(network: Network) -> list[Variable]:
     """GeNIe needs each node after its parents. The owner's order stays where it is such an order."""
-    is_sorted = all(network.index[parent] < place for place, each in enumerate(network) for parent in each.parents)
+    is_sorted = all(network.index[parent] < place for place, child in enumerate(network) for parent in child.parents)
     return [network[name] for name in (network.names if is_sorted else network.parents_first())]
 
 

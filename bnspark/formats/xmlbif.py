@@ -6,10 +6,10 @@ from xml.etree.ElementTree import Element
 from bnspark.arrays import Floats
 from bnspark.errors import InputError
 from bnspark.formats import unbbayes
-from bnspark.formats.markup import add, parse, serialised, text, texts, words
-from bnspark.formats.properties import described, properties_of
-from bnspark.formats.reading import Definition, Family, assemble, listed, not_discrete, transposed
-from bnspark.formats.rows import Rows
+from bnspark.formats.markup import add, parse, serialise, text, texts, words
+from bnspark.formats.properties import make_variable, write_properties
+from bnspark.formats.reading import Definition, Family, assemble, not_discrete, read_listed, read_transposed
+from bnspark.formats.rows import KeyedRows
 from bnspark.formats.writing import require_names, rows
 from bnspark.network import Network, Variable
 
@@ -18,7 +18,8 @@ def read(data: bytes) -> Network:
     root = parse(data, "bif", "xmlbif")
     if root.tag == "xmlbif":
         return unbbayes.from_element(root)
-    if len(networks := root.findall("network")) != 1:
+    networks = root.findall("network")
+    if len(networks) != 1:
         raise InputError(f"the file holds {len(networks)} NETWORK elements, but needs exactly one.")
     [network] = networks
     if network.find("variables/var") is not None:
@@ -27,11 +28,11 @@ def read(data: bytes) -> Network:
             "Open it in UnBBayes, and save it as .net."
         )
     definitions = (
-        Definition(text(element, "for"), tuple(texts(element, "given")), partial(_table, element))
+        Definition(text(element, "for"), tuple(texts(element, "given")), partial(_read_table, element))
         for element in network
         if element.tag in ("definition", "probability")
     )
-    return assemble(map(_variable, network.iterfind("variable")), definitions, text(network, "name"))
+    return assemble(map(_read_variable, network.iterfind("variable")), definitions, text(network, "name"))
 
 
 def write(network: Network) -> str:
@@ -45,8 +46,8 @@ def write(network: Network) -> str:
         add(declaration, "NAME", variable.name)
         for state in variable.states:
             add(declaration, "OUTCOME", state)
-        for each in properties_of(variable):
-            add(declaration, "PROPERTY", each)
+        for line in write_properties(variable):
+            add(declaration, "PROPERTY", line)
     for variable in network:
         definition = add(body, "DEFINITION")
         add(definition, "FOR", variable.name)
@@ -54,22 +55,23 @@ def write(network: Network) -> str:
             add(definition, "GIVEN", parent)
         if variable.table is not None:
             add(definition, "TABLE", " ".join(rows(variable.table, " ")))
-    return serialised(root)
+    return serialise(root)
 
 
-def _variable(element: Element) -> Variable:
-    name, kind = text(element, "name"), element.get("type") or text(element, "type") or "nature"
+def _read_variable(element: Element) -> Variable:
+    name = text(element, "name")
+    kind = element.get("type") or text(element, "type") or "nature"
     if kind.lower() not in ("nature", "chance", "discrete"):
         raise not_discrete(name, kind)
-    return described(name, texts(element, "outcome") or texts(element, "value"), texts(element, "property"))
+    return make_variable(name, texts(element, "outcome") or texts(element, "value"), texts(element, "property"))
 
 
-def _table(element: Element, family: Family) -> Floats | None:
+def _read_table(element: Element, family: Family) -> Floats | None:
     if element.tag == "definition":
-        return listed(words(element, "table"), family)
-    # The earlier dialect is BIF in other clothes: it has BIF's order, and may give rows one by one.
-    given = Rows(family)
+        return read_listed(words(element, "table"), family)
+    # The earlier dialect orders its numbers as BIF does, and like BIF it may give rows one by one.
+    given = KeyedRows(family)
     for row in element:
         if row.tag in ("entry", "default"):
             given.add(texts(row, "value") if row.tag == "entry" else None, words(row, "table"))
-    return given.table(transposed(words(element, "table"), family))
+    return given.table(read_transposed(words(element, "table"), family))

@@ -1,14 +1,15 @@
-"""Any bytes give a network or an InputError."""
+"""Any bytes give a sound network or an InputError."""
 
 import random
 import re
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from bnspark.errors import InputError
 from bnspark.formats import decode, encode, graph
-from tests.formats.examples import WRITERS, asymmetric, refusal
+from tests.formats.examples import WRITERS, assert_same, asymmetric, refusal, round_trip
 from tests.support.public import public
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -41,26 +42,56 @@ def mutations(data, count):
         yield b"".join(words)
 
 
-def survives(data, name, count):
+def check_mutations(data, name, count):
+    """The intact file is read. Of the damaged ones some are refused and some read, and those can be stored."""
+    assert len(decode(data, name)) > 0
+    accepted = 0
     for mutation in mutations(data, count):
-        with suppress(InputError):
-            encode(decode(mutation, name), random.Random(mutation).choice(WRITERS))
+        try:
+            network = decode(mutation, name)
+        except InputError as error:
+            message = str(error)
+        else:
+            accepted += 1
+            check_sound(network, random.Random(mutation).choice(WRITERS))
+            continue
+        assert message.startswith(f"{name}: ")
+    assert accepted < count
+    assert accepted > 0 or name.endswith(".gz")  # Its checksum shows almost any damage.
+
+
+def check_sound(network, extension):
+    for variable in network:
+        if variable.table is not None:
+            assert variable.table.min() >= 0
+            np.testing.assert_allclose(variable.table.sum(axis=1), 1)
+    assert_same(round_trip(network, ".json"), network)
+    with suppress(InputError):  # Other formats cannot hold every name.
+        encode(network, extension)
 
 
 @pytest.mark.parametrize("extension", [*WRITERS, ".toml", ".bif.gz"])
 def test_damaged_output(extension):
-    survives(TOML if extension == ".toml" else encode(asymmetric(), extension), extension, 300)
+    check_mutations(TOML if extension == ".toml" else encode(asymmetric(), extension), extension, 300)
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_damaged_public_files(name):
-    survives(public(f"formats/{name}").read_bytes(), name, 150)
+    check_mutations(public(f"formats/{name}").read_bytes(), name, 150)
 
 
 def test_damaged_graphs():
+    accepted = 0
     for mutation in mutations(b"[a][b|a][c|a:b]", 300):
-        with suppress(InputError):
-            graph.parse(mutation.decode("latin-1"))
+        text = mutation.decode("latin-1")
+        try:
+            network = graph.parse(text)
+        except InputError:
+            continue
+        accepted += 1
+        # Nothing is lost but white space and a bar with no parents after it.
+        assert "".join(graph.write_graph(network).split()) == "".join(text.split()).replace("|]", "]")
+    assert 0 < accepted < 300
 
 
 @pytest.mark.parametrize(
