@@ -1,9 +1,9 @@
 """The results of `query` and `evaluate` as plain text."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from bnspark.reporting.text import aligned, between, printable, probability
+from bnspark.reporting.text import align, between, printable, probability
+from bnspark.results import Answer, Evaluation, JointEntry, ModelScores
 from bnspark.wording import listing
 
 _FIGURES = {
@@ -17,74 +17,117 @@ _FIGURES = {
     "auc": ".4f",
 }
 _MOST_STATES_SHOWN = 50
-_SPANS = {"interval": "95% interval", "range": "range, at least"}
-_CHOICES = {"ml": "Most likely (ML)", "map": "Most probable (MAP)", "best_bic": "Best by BIC"}
 
 
-def answer(found: Mapping[str, Any]) -> str:
-    return "\n".join(map(printable, _answer(found)))
+def answer(result: Answer) -> str:
+    return "\n".join(map(printable, _write_answer(result)))
 
 
-def evaluation(found: Mapping[str, Any]) -> str:
-    return "\n".join(map(printable, _evaluation(found)))
+def evaluation(result: Evaluation) -> str:
+    return "\n".join(map(printable, _write_evaluation(result)))
 
 
-def _answer(found: Mapping[str, Any]) -> Iterator[str]:
-    if "independent" in found:
-        yield "Independent, whatever the tables are." if found["independent"] else "Not independent by the graph."
-    for name, blanket in found.get("markov_blanket", {}).items():
+def _write_answer(result: Answer) -> Iterator[str]:
+    if "independent" in result:
+        yield "Independent, whatever the tables are." if result["independent"] else "Not independent by the graph."
+    for name, blanket in result.get("markov_blanket", {}).items():
         yield f"Markov blanket of {name}: {listing(blanket, len(blanket)) or 'empty'}"
-    for name, posterior in found.get("posterior", {}).items():
-        errors = found.get("standard_error", {}).get(name, {})
-        spans = {title: found[key][name] for key, title in _SPANS.items() if key in found}
-        rows = [
-            [state, _estimate(p, errors.get(state)), *(between(each[state]) for each in spans.values())]
-            for state, p in posterior.items()
-        ]
+    for name in result.get("posterior", {}):
         yield name
-        yield from aligned([["", "", *spans]] * bool(spans) + rows, 1)
-    if joint := found.get("joint"):
-        rows = [[*row["states"].values(), _estimate(row["probability"], row.get("standard_error"))] for row in joint]
+        yield from _write_posterior(result, name)
+    if joint := result.get("joint"):
         yield "Jointly"
-        yield from aligned([[*joint[0]["states"], ""], *rows], len(joint[0]["states"]))
-    if "most_probable" in found:
-        yield f"The most probable explanation, with probability {found['probability']:.6g}"
-        yield from aligned([list(pair) for pair in found["most_probable"].items()], 2)
-    if "draws" in found:
-        yield f"Estimates with standard errors, from {found['draws']:,} draws; R-hat {found['r_hat']:.4f}"
-    elif "evidence_probability" in found:
-        value, log = found["evidence_probability"], found["log_evidence_probability"]
+        yield from _write_joint(joint)
+    if "most_probable" in result:
+        yield f"The most probable explanation, with probability {result['probability']:.6g}"
+        yield from align([list(pair) for pair in result["most_probable"].items()], 2)
+    if "draws" in result:
+        yield f"Estimates with standard errors, from {result['draws']:,} draws; R-hat {result['r_hat']:.4f}"
+    elif "evidence_probability" in result:
+        value = result["evidence_probability"]
+        log = result["log_evidence_probability"]
         yield "Probability of the evidence: " + (f"{value:.6g}" if value else f"exp({log:.6g})")
-    if "unidentified" in found:
-        yield f"Other tables of {listing(found['unidentified'])} fit the cases equally well, and may answer otherwise."
+    if "unidentified" in result:
+        yield f"Other tables of {listing(result['unidentified'])} fit the cases equally well, and may answer otherwise."
 
 
-def _estimate(value: float, error: float | None) -> str:
+def _write_posterior(result: Answer, name: str) -> Iterator[str]:
+    errors = result.get("standard_error", {}).get(name, {})
+    spans = {}  # by the title of their column
+    if "interval" in result:
+        spans["95% interval"] = result["interval"][name]
+    if "range" in result:
+        spans["range, at least"] = result["range"][name]
+    rows = [["", "", *spans]] if spans else []
+    for state, value in result["posterior"][name].items():
+        ends = [between(by_state[state]) for by_state in spans.values()]
+        rows.append([state, _write_estimate(value, errors.get(state)), *ends])
+    return align(rows, 1)
+
+
+def _write_joint(joint: list[JointEntry]) -> Iterator[str]:
+    targets = list(joint[0]["states"])
+    rows = [[*targets, ""]]
+    for entry in joint:
+        rows.append([*entry["states"].values(), _write_estimate(entry["probability"], entry.get("standard_error"))])
+    return align(rows, len(targets))
+
+
+def _write_estimate(value: float, error: float | None) -> str:
     return probability(value) + ("" if error is None else f" +- {error:.4f}")
 
 
-def _evaluation(found: Mapping[str, Any]) -> Iterator[str]:
-    models = found["models"]
-    names = [each.get("model") or f"{each['hidden']}={each['states']}" for each in models]
-    keys = [key for key in _FIGURES if key == "log_likelihood" or any(each.get(key) is not None for each in models)]
-    keys = [key for key in keys if key != "posterior" or len(models) > 1]
-    rows = (["-" if each[key] is None else format(each[key], _FIGURES[key]) for key in keys] for each in models)
-    yield from aligned([["model", *keys], *([name, *row] for name, row in zip(names, rows, strict=True))], 1)
-    yield from [found["convention"]] * ("bic" in keys)
+def _write_evaluation(result: Evaluation) -> Iterator[str]:
+    models = result["models"]
+    names = [scores.get("model") or f"{scores['hidden']}={scores['states']}" for scores in models]
+    keys = [key for key in _FIGURES if _is_shown(key, models)]
+    rows = [["model", *keys]]
+    for name, scores in zip(names, models, strict=True):
+        rows.append([name, *(_write_figure(scores, key) for key in keys)])
+    yield from align(rows, 1)
+    if "bic" in keys:
+        yield result["convention"]
     if len(models) > 1:
-        yield from (f"{label}: {names[found[key]]}" for key, label in _CHOICES.items() if found.get(key) is not None)
-        yield from [f"No posterior: {found['no_posterior']}"] if "no_posterior" in found else []
-    for name, each in zip(names, models, strict=True):
-        if each.get("impossible_cases"):
-            yield f"{name} holds {each['impossible_cases']:,.0f} of the cases impossible."
-        confusion = each.get("confusion")
-        if confusion and len(confusion) <= _MOST_STATES_SHOWN:
-            yield from ("", f"{name}: cases by true state (rows) and predicted state")
-            rows = ([state, *(f"{row.get(other, 0):,.0f}" for other in confusion)] for state, row in confusion.items())
-            yield from aligned([["", *confusion], *rows], 1)
-        if confusion:
-            yield f"Calibration of {name}"
-            rows = (
-                [f"{b['confidence']:.3f}", f"{b['accuracy']:.3f}", f"{b['cases']:,.0f}"] for b in each["calibration"]
-            )
-            yield from aligned([["confidence", "accuracy", "cases"], *rows], 0)
+        choices = {
+            "Most likely (ML)": result.get("ml"),
+            "Most probable (MAP)": result.get("map"),
+            "Best by BIC": result.get("best_bic"),
+        }
+        for label, place in choices.items():
+            if place is not None:
+                yield f"{label}: {names[place]}"
+        if "no_posterior" in result:
+            yield f"No posterior: {result['no_posterior']}"
+    for name, scores in zip(names, models, strict=True):
+        if scores.get("impossible_cases"):
+            yield f"{name} holds {scores['impossible_cases']:,.0f} of the cases impossible."
+        yield from _write_target_scores(name, scores)
+
+
+def _is_shown(key: str, models: list[ModelScores]) -> bool:
+    if key == "posterior" and len(models) == 1:
+        return False
+    return key == "log_likelihood" or any(scores.get(key) is not None for scores in models)
+
+
+def _write_figure(scores: ModelScores, key: str) -> str:
+    value = scores.get(key)
+    return "-" if value is None else format(value, _FIGURES[key])
+
+
+def _write_target_scores(name: str, scores: ModelScores) -> Iterator[str]:
+    confusion = scores.get("confusion")
+    if not confusion:
+        return
+    if len(confusion) <= _MOST_STATES_SHOWN:
+        yield ""
+        yield f"{name}: cases by true state (rows) and predicted state"
+        rows = [["", *confusion]]
+        for truth, cases in confusion.items():
+            rows.append([truth, *(f"{cases.get(predicted, 0):,.0f}" for predicted in confusion)])
+        yield from align(rows, 1)
+    yield f"Calibration of {name}"
+    rows = [["confidence", "accuracy", "cases"]]
+    for group in scores["calibration"] or []:
+        rows.append([f"{group['confidence']:.3f}", f"{group['accuracy']:.3f}", f"{group['cases']:,.0f}"])
+    yield from align(rows, 0)

@@ -1,47 +1,47 @@
 """The results of `diagnose` and `sensitivity` as plain text."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from bnspark.reporting.summary import cells_by_value
-from bnspark.reporting.text import aligned, percent, printable, probability
+from bnspark.reporting.text import align, percent, printable, probability, write_conditional
+from bnspark.results import Dependence, Diagnosis, Sensitivity, VariableDiagnosis
 from bnspark.wording import counted, listing, quoted
 
-_SIZES = {0.5: "very strong", 0.3: "strong", 0.1: "moderate", 0.03: "weak", 0.0: "slight"}  # From this Cramér's V.
+# The word for a dependence whose Cramér's V is at least the key.
+_SIZES = {0.5: "very strong", 0.3: "strong", 0.1: "moderate", 0.03: "weak", 0.0: "slight"}
 _PATTERNS = 5
 
 
-def diagnosis(found: Mapping[str, Any]) -> str:
-    return "\n".join(map(printable, _diagnosis(found)))
+def diagnosis(result: Diagnosis) -> str:
+    return "\n".join(map(printable, _write_diagnosis(result)))
 
 
-def sensitivity(found: Mapping[str, Any]) -> str:
-    name, state, missing = (found["withheld"][key] for key in ("variable", "state", "missing"))
-    given = ", ".join(f"{variable}={value}" for variable, value in found["given"].items())
-    rows = [
-        [
-            f"{each['factor']:g}" + " (NOT converged)" * (not each["converged"]),
-            *map(probability, each["posterior"].values()),
-        ]
-        for each in found["answers"]
-    ]
+def sensitivity(result: Sensitivity) -> str:
+    withheld = result["withheld"]
+    name = withheld["variable"]
+    rows = [["factor", *result["answers"][0]["posterior"]]]
+    for answer in result["answers"]:
+        caution = "" if answer["converged"] else " (NOT converged)"
+        rows.append([f"{answer['factor']:g}{caution}", *map(probability, answer["posterior"].values())])
+    question = write_conditional(result["target"], result["given"])
     lines = [
-        f"{name} is missing in {percent(missing)} of cases. A factor of 1 is the plain fit.",
-        f"P({found['target']}{' | ' * bool(given)}{given}), if {name}={state} is so much likelier to be withheld:",
-        *aligned([["factor", *found["answers"][0]["posterior"]], *rows], 1),
+        f"{name} is missing in {percent(withheld['missing'])} of cases. A factor of 1 is the plain fit.",
+        f"{question}, if {name}={withheld['state']} is so much likelier to be withheld:",
+        *align(rows, 1),
     ]
     return "\n".join(map(printable, lines))
 
 
-def verdict(found: Mapping[str, Any]) -> str:
-    if all(each["verdict"] == "complete" for each in found["variables"].values()):
+def verdict(result: Diagnosis) -> str:
+    if all(variable["verdict"] == "complete" for variable in result["variables"].values()):
         return "No value is missing."
-    if not found["tests"]:
+    if not result["tests"]:
         return "How values are missing cannot be tested: no other value is observed beside them."
     tests = (
-        f"({counted(found['tests'], 'test')}, with a {found['false_alarm_rate'] * 100:g}% chance of any false alarm)"
+        f"({counted(result['tests'], 'test')}, with a {result['false_alarm_rate'] * 100:g}% chance of any false alarm)"
     )
-    if not (names := [name for name, each in found["variables"].items() if each["depends_on"]]):
+    names = [name for name, variable in result["variables"].items() if variable["depends_on"]]
+    if not names:
         return f"The missing values are consistent with completely at random {tests}."
     return (
         f"Being missing depends on observed variables for {listing(names)} {tests}. "
@@ -49,11 +49,11 @@ def verdict(found: Mapping[str, Any]) -> str:
     )
 
 
-def dropping(found: Mapping[str, Any]) -> str:
-    lost = f"{found['incomplete_cases']:,.0f} of {counted(found['cases'], 'case')}"
-    text = f"Dropping incomplete rows would lose {lost} ({percent(found['incomplete_cases'] / found['cases'])})"
-    moves = [(name, each["dropping"]) for name, each in found["variables"].items() if each["dropping"]]
-    if not moves or not found["incomplete_cases"]:
+def dropping(result: Diagnosis) -> str:
+    lost = f"{result['incomplete_cases']:,.0f} of {counted(result['cases'], 'case')}"
+    text = f"Dropping incomplete rows would lose {lost} ({percent(result['incomplete_cases'] / result['cases'])})"
+    moves = [(name, variable["dropping"]) for name, variable in result["variables"].items() if variable["dropping"]]
+    if not moves or not result["incomplete_cases"]:
         return f"{text}."
     name, move = max(moves, key=lambda pair: abs(pair[1]["after"] - pair[1]["before"]))
     before, after = percent(move["before"]), percent(move["after"])
@@ -62,41 +62,44 @@ def dropping(found: Mapping[str, Any]) -> str:
     return f"{text}, and move the share of {name}={move['state']} from {before} to {after}."
 
 
-def dependence(found: Mapping[str, Any]) -> str:
-    size = next(word for least, word in _SIZES.items() if found["effect"] >= least)
-    ends = (
-        f"{percent(found[end]['missing'])} where {found['variable']} is {found[end]['state']}"
-        for end in ("least", "most")
-    )
-    return f"{found['variable']} ({size}, V = {found['effect']:.2f}): missing in {' and '.join(ends)}"
+def dependence(result: Dependence) -> str:
+    name = result["variable"]
+    size = next(word for least, word in _SIZES.items() if result["effect"] >= least)
+    rates = (f"{percent(end['missing'])} where {name} is {end['state']}" for end in (result["least"], result["most"]))
+    return f"{name} ({size}, V = {result['effect']:.2f}): missing in {' and '.join(rates)}"
 
 
-def _diagnosis(found: Mapping[str, Any]) -> Iterator[str]:
-    yield verdict(found)
-    if found["incomplete_cases"]:
-        yield from (found["caution"], dropping(found), "")
-        variables = sorted(found["variables"].items(), key=lambda pair: -pair[1]["missing"])
-        yield from aligned([["variable", "being missing", "missing", "moved by dropping"], *map(_row, variables)], 2)
-        for name, each in ((name, each) for name, each in variables if each["depends_on"]):
+def _write_diagnosis(result: Diagnosis) -> Iterator[str]:
+    yield verdict(result)
+    if result["incomplete_cases"]:
+        yield from (result["caution"], dropping(result), "")
+        variables = sorted(result["variables"].items(), key=lambda pair: -pair[1]["missing"])
+        rows = [_write_row(name, variable) for name, variable in variables]
+        yield from align([["variable", "being missing", "missing", "moved by dropping"], *rows], 2)
+        for name, variable in variables:
+            if not variable["depends_on"]:
+                continue
             yield from ("", f"Whether {name} is missing depends on")
-            yield from (f"  {dependence(one)}" for one in each["dependences"])
-            if each["explained"]:
-                yield f"  It also goes with {listing(each['explained'])}, but not given {each['depends_on'][0]}."
+            yield from (f"  {dependence(cause)}" for cause in variable["dependences"])
+            if variable["explained"]:
+                strongest = variable["depends_on"][0]
+                yield f"  It also goes with {listing(variable['explained'])}, but not given {strongest}."
         yield from ("", "Commonest patterns of missing values")
-        patterns = ([listing(each["missing"], 6) or "(none)", percent(each["share"])] for each in found["patterns"])
-        yield from aligned(list(patterns)[:_PATTERNS], 1)
-    if found["markers"]:
-        yield f"Markers taken as missing: {cells_by_value(found['markers'])}"
-    for name, values in found["unknown_values"].items():
+        patterns = result["patterns"][:_PATTERNS]
+        rows = [[listing(pattern["missing"], 6) or "(none)", percent(pattern["share"])] for pattern in patterns]
+        yield from align(rows, 1)
+    if result["markers"]:
+        yield f"Markers taken as missing: {cells_by_value(result['markers'])}"
+    for name, values in result["unknown_values"].items():
         cells = listing(f"{quoted(value)} ({count:,})" if value else "others" for value, count in values.items())
         yield f"Values of {name} that are no number or state, taken as missing: {cells}"
-    if found["presence_only"]:
-        yield f"With too many values to test against: {listing(found['presence_only'])}"
-    if found["left_out"]:
-        yield f"Left out, as neither states nor numbers: {listing(found['left_out'])}"
+    if result["presence_only"]:
+        yield f"With too many values to test against: {listing(result['presence_only'])}"
+    if result["left_out"]:
+        yield f"Left out, as neither states nor numbers: {listing(result['left_out'])}"
 
 
-def _row(variable: tuple[str, Mapping[str, Any]]) -> list[str]:
-    name, each = variable
-    how = f"depends on {listing(each['depends_on'], 3)}" if each["depends_on"] else each["verdict"]
-    return [name, how, percent(each["missing"]), percent(each["dropping"]["distance"]) if each["dropping"] else "-"]
+def _write_row(name: str, variable: VariableDiagnosis) -> list[str]:
+    how = f"depends on {listing(variable['depends_on'], 3)}" if variable["depends_on"] else variable["verdict"]
+    shift = percent(variable["dropping"]["distance"]) if variable["dropping"] else "-"
+    return [name, how, percent(variable["missing"]), shift]

@@ -22,7 +22,7 @@ def progress_bar() -> Iterator[Callable[[int, float | None, float], None]]:
     with tqdm(desc="EM", unit=" iterations", leave=False) as bar:
 
         def update(passes: int, objective: float | None, distance: float) -> None:
-            bar.set_postfix_str(_state(objective, distance), refresh=False)
+            bar.set_postfix_str(_describe_state(objective, distance), refresh=False)
             bar.update(passes - bar.n)
 
         yield update
@@ -31,10 +31,9 @@ def progress_bar() -> Iterator[Callable[[int, float | None, float], None]]:
 def _log_line(passes: int, objective: float | None, distance: float) -> None:
     if passes <= _EVERY_LINE_UNTIL or passes % 10 == 0:
         figures = dict(zip(FIGURES, (passes, objective, min(float(distance), 1.0)), strict=True))
-        log.info("Iteration %d: %s", passes, _state(objective, distance), extra=figures)
+        log.info("Iteration %d: %s", passes, _describe_state(objective, distance), extra=figures)
 
 
-def _state(objective: float | None, distance: float) -> str:
-    return (
-        "" if objective is None else f"objective {objective:,.4f}, "
-    ) + f"about {min(distance, 1):.1e} from the optimum"
+def _describe_state(objective: float | None, distance: float) -> str:
+    nearness = f"about {min(distance, 1):.1e} from the optimum"
+    return nearness if objective is None else f"objective {objective:,.4f}, {nearness}"

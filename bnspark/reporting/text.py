@@ -2,19 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
-from typing import Any
 
 from bnspark.network import Network, Variable
+from bnspark.records import Drift
 from bnspark.wording import counted
 
 
 def tables(network: Network, names: Iterable[str], other: Network | None = None) -> str:
     """The tables of the variables named. With another network, its probabilities follow each in brackets."""
-    return "\n\n".join(_table(network, network[name], other) for name in names)
+    return "\n\n".join(_write_table(network, network[name], other) for name in names)
 
 
 def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 5e-4 else ">99.9%" if 0 < 1 - share < 5e-4 and share < 1 - 1e-12 else f"{share:.1%}"
+    """A share is not rounded to 0% or 100%, unless only a floating-point error sets it apart from 100%."""
+    if 0 < share < 5e-4:
+        return "<0.1%"
+    if 1 - share < 5e-4 and share < 1 - 1e-12:
+        return ">99.9%"
+    return f"{share:.1%}"
 
 
 def between(ends: Sequence[float]) -> str:
@@ -27,40 +32,47 @@ def comparison(edits: Mapping[str, Sequence[tuple[str, str]]]) -> str:
     return "\n".join(map(printable, [f"{total} between the equivalence classes", *lines]))
 
 
-def movement(move: Mapping[str, Any]) -> str:
-    """The entry that tells most of a table's drift."""
-    given = ", ".join(f"{parent}={state}" for parent, state in move["given"].items())
-    entry = f"P({move['variable']}={move['state']}{' | ' * bool(given)}{given})"
+def write_conditional(event: str, given: Mapping[str, object]) -> str:
+    """As in "P(Wet=yes | Rain=no)"."""
+    conditions = ", ".join(f"{name}={state}" for name, state in given.items())
+    return f"P({event} | {conditions})" if conditions else f"P({event})"
+
+
+def movement(move: Drift) -> str:
+    """Describe the entry that accounts for most of a table's drift."""
+    entry = write_conditional(f"{move['variable']}={move['state']}", move["given"])
     return printable(f"{entry} went from {probability(move['before'])} to {probability(move['after'])}")
 
 
-def _table(network: Network, variable: Variable, other: Network | None) -> str:
+def _write_table(network: Network, variable: Variable, other: Network | None) -> str:
     title = variable.name + (f" | {', '.join(variable.parents)}" if variable.parents else "")
     if variable.table is None:
         return printable(f"{title}: no table" + (f"; states {', '.join(variable.states)}" if variable.states else ""))
     beside = None if other is None else other[variable.name].table
-    rows = [[*variable.parents, *variable.states, *([] if variable.counts is None else ["(cases)"])]]
+    header = [*variable.parents, *variable.states]
+    if variable.counts is not None:
+        header.append("(cases)")
+    rows = [header]
     for row, given in enumerate(product(*(network[parent].states for parent in variable.parents))):
         cells = [probability(value) for value in variable.table[row]]
         if variable.lower is not None and variable.upper is not None:
-            ends = zip(variable.lower[row], variable.upper[row], strict=True)
-            cells = [f"{cell} {between(each)}" for cell, each in zip(cells, ends, strict=True)]
+            intervals = zip(variable.lower[row], variable.upper[row], strict=True)
+            cells = [f"{cell} {between(ends)}" for cell, ends in zip(cells, intervals, strict=True)]
         if beside is not None:
             cells = [f"{cell} [{probability(value)}]" for cell, value in zip(cells, beside[row], strict=True)]
-        rows.append([*given, *cells, *([] if variable.counts is None else [f"{variable.counts[row].sum():,.1f}"])])
-    return "\n".join(
-        [
-            printable(f"P({title})" + ", with 95% intervals" * (variable.lower is not None)),
-            *aligned(rows, len(variable.parents)),
-        ]
-    )
+        if variable.counts is not None:
+            cells.append(f"{variable.counts[row].sum():,.1f}")
+        rows.append([*given, *cells])
+    heading = f"P({title})" if variable.lower is None else f"P({title}), with 95% intervals"
+    return "\n".join([printable(heading), *align(rows, len(variable.parents))])
 
 
 def probability(value: float) -> str:
     return f"{value:.1e}" if 0 < value < 5e-5 else f"{value:.4f}"
 
 
-def aligned(rows: Sequence[Sequence[str]], labels: int) -> Iterator[str]:
+def align(rows: Sequence[Sequence[str]], labels: int) -> Iterator[str]:
+    """Lay out rows in columns. The first `labels` columns are flush left, and the others flush right."""
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -69,5 +81,7 @@ def aligned(rows: Sequence[Sequence[str]], labels: int) -> Iterator[str]:
 
 
 def printable(line: str) -> str:
-    """Users' text must not move the cursor or start a line."""
-    return line if line.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in line)
+    """Escape control characters: users' text must not move the cursor or start a line."""
+    if line.isprintable():
+        return line
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)

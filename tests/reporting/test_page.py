@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -142,3 +143,9 @@ def test_the_commands(tmp_path, capsys, monkeypatch):
     (tmp_path / "mine.html").write_text("mine")
     assert "not a report" in printed("report", "m", "--out", "mine.html", status=2)
     assert "something else" in printed("report", "m", "--diagnosis", "m/run.json", status=2)
+
+
+def test_a_model_with_a_run_and_no_settings_is_reported(tmp_path):
+    fitted = bnspark.fit("[A][B|A]", pa.table({"A": ["x", "y", "x"], "B": ["u", None, "v"]})).model
+    bnspark.report(replace(fitted, settings={}), tmp_path / "report.html")
+    assert "learned from 3 cases" in (tmp_path / "report.html").read_text()

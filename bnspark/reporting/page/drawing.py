@@ -10,6 +10,7 @@ import pygraphviz
 from bnspark.errors import InputError
 from bnspark.inference.sampling import cumulative_rows, draw
 from bnspark.lowering.lower import lower, lower_tables
+from bnspark.metadata import Settings
 from bnspark.network import Network
 from bnspark.prediction.queries import find_query_engine
 
@@ -40,91 +41,112 @@ class Drawing(NamedTuple):
     is_sampled: bool
 
 
-def drawing(network: Network) -> Drawing:
-    marginals, is_sampled = _marginals(network)
-    heights = [_HEAD + _LINE * min(len(each), _MOST_LINES) for each in marginals]
-    graph = _laid_out(network, heights)
-    left, bottom, right, top = _bounds(graph)
+def draw_graph(network: Network) -> Drawing:
+    marginals, is_sampled = _find_marginals(network)
+    heights = [_HEAD + _LINE * min(len(marginal), _MOST_LINES) for marginal in marginals]
+    graph = _lay_out(network, heights)
+    left, bottom, right, top = _read_bounds(graph)
 
-    def point(text: str) -> tuple[float, float]:
+    def read_point(text: str) -> tuple[float, float]:
         x, y = map(float, text.removeprefix("e,").split(","))
         return round(x - left, 1), round(top - y, 1)
 
-    nodes, arcs = [], []
+    hidden = Settings.of(network).hidden
+    nodes = []
     for place, (name, marginal, height) in enumerate(zip(network.names, marginals, heights, strict=True)):
-        x, y = point(graph.get_node(place).attr["pos"])
-        kept = set(sorted(marginal, key=lambda state: -marginal[state])[: _MOST_LINES - (len(marginal) > _MOST_LINES)])
-        shown, is_hidden = (
-            [pair for pair in marginal.items() if pair[0] in kept],
-            name in network.settings.get("hidden", ()),
-        )
-        nodes.append(
-            Node(name, x - _WIDTH / 2, y - height / 2, _WIDTH, height, shown, len(marginal) - len(kept), is_hidden)
-        )
+        x, y = read_point(graph.get_node(place).attr["pos"])
+        shown = _choose_states(marginal)
+        more = len(marginal) - len(shown)
+        nodes.append(Node(name, x - _WIDTH / 2, y - height / 2, _WIDTH, height, shown, more, name in hidden))
+    arcs = []
     undecided = {(arc["from"], arc["to"]) for arc in network.run.get("arcs", ()) if not arc["direction_decided"]}
     for arc in graph.edges():
-        tip, start, *bends = ("{} {}".format(*point(each)) for each in arc.attr["pos"].split())
-        parent, child, path = int(arc[0]), int(arc[1]), f"M{start} C{' '.join(bends)} L{tip}"
+        tip, start, *bends = ("{} {}".format(*read_point(text)) for text in arc.attr["pos"].split())
+        parent = int(arc[0])
+        child = int(arc[1])
+        path = f"M{start} C{' '.join(bends)} L{tip}"
         arcs.append((parent, child, path, (network.names[parent], network.names[child]) in undecided))
     return Drawing(right - left, top - bottom, nodes, arcs, is_sampled)
 
 
-def _marginals(network: Network) -> tuple[list[dict[str, float]], bool]:
-    if any(each.table is None for each in network):
+def _choose_states(marginal: dict[str, float]) -> list[tuple[str, float]]:
+    """The likeliest states that fit in a node. If some are left out, the last line is needed to say so."""
+    if len(marginal) <= _MOST_LINES:
+        return list(marginal.items())
+    likeliest = sorted(marginal, key=lambda state: -marginal[state])[: _MOST_LINES - 1]
+    return [(state, share) for state, share in marginal.items() if state in likeliest]
+
+
+def _find_marginals(network: Network) -> tuple[list[dict[str, float]], bool]:
+    """Each variable's marginal, and whether they had to be estimated by sampling."""
+    if any(variable.table is None for variable in network):
         return [{} for _ in network], False
-    with suppress(InputError):  # Too dense.
-        if len(network) <= _MOST_LAYERED:
-            return list(find_query_engine(network).posteriors(network.names, {})[0].values()), False
+    if len(network) <= _MOST_LAYERED:
+        with suppress(InputError):  # The network is too dense for exact inference.
+            posteriors, _ = find_query_engine(network).posteriors(network.names, {})
+            return list(posteriors.values()), False
     layout = lower(network).layout
     codes = draw(layout, cumulative_rows(layout, lower_tables(network)), _SAMPLE, 0.0, np.random.default_rng(0))
-    shares = (np.bincount(own, minlength=size) / _SAMPLE for own, size in zip(codes, layout.states, strict=True))
-    return [dict(zip(each.states, own, strict=True)) for each, own in zip(network, shares, strict=True)], True
+    marginals = []
+    for variable, drawn in zip(network, codes, strict=True):
+        shares = np.bincount(drawn, minlength=len(variable.states)) / _SAMPLE
+        marginals.append(dict(zip(variable.states, shares, strict=True)))
+    return marginals, True
 
 
-def _laid_out(network: Network, heights: list[int]) -> pygraphviz.AGraph:
-    if len(network) > _MOST_LAYERED or sum(len(each.parents) for each in network) > 3 * _MOST_LAYERED:
-        return _on_a_grid(_boxes(network, heights), max(heights))
-    down, across = (_boxes(network, heights, rankdir=way, pack=24, nodesep=0.28, ranksep=0.55) for way in ("TB", "LR"))
+def _lay_out(network: Network, heights: list[int]) -> pygraphviz.AGraph:
+    if len(network) > _MOST_LAYERED or sum(len(child.parents) for child in network) > 3 * _MOST_LAYERED:
+        return _lay_out_on_grid(_make_boxes(network, heights), max(heights))
+    down, across = (
+        _make_boxes(network, heights, rankdir=way, pack=24, nodesep=0.28, ranksep=0.55) for way in ("TB", "LR")
+    )
     down.layout("dot")
     across.layout("dot")
-    return across if _scale(across) > 1.3 * _scale(down) else down
+    return across if _find_scale(across) > 1.3 * _find_scale(down) else down
 
 
-def _boxes(network: Network, heights: list[int], **attributes: object) -> pygraphviz.AGraph:
+def _make_boxes(network: Network, heights: list[int], **attributes: object) -> pygraphviz.AGraph:
     graph = pygraphviz.AGraph(directed=True, **attributes)
     graph.node_attr.update(shape="box", label="", fixedsize=True, width=_WIDTH / 72)
     for place, height in enumerate(heights):
         graph.add_node(place, height=height / 72)
-    parents = {parent for each in network for parent in each.parents}
-    leaves = {each.name: each.parents[0] for each in network if len(each.parents) == 1 and each.name not in parents}
+    parents = {parent for child in network for parent in child.parents}
+    leaves = {
+        child.name: child.parents[0] for child in network if len(child.parents) == 1 and child.name not in parents
+    }
     siblings = Counter(leaves.values())
     for place, variable in enumerate(network):
         # Many leaves of one parent would make one very long rank.
-        ranks = int((siblings[leaves[variable.name]] / _LEAVES_A_RANK) ** 0.5 + 0.9) if variable.name in leaves else 1
+        ranks = 1
+        if variable.name in leaves:
+            ranks = int((siblings[leaves[variable.name]] / _LEAVES_A_RANK) ** 0.5 + 0.9)
         for parent in variable.parents:
             graph.add_edge(network.index[parent], place, minlen=1 + place % ranks)
     return graph
 
 
-def _on_a_grid(graph: pygraphviz.AGraph, height: int) -> pygraphviz.AGraph:
+def _lay_out_on_grid(graph: pygraphviz.AGraph, height: int) -> pygraphviz.AGraph:
     """Forces bring neighbours together, and the grid keeps boxes apart."""
     graph.graph_attr.update(mode="sgd", maxiter=15, pack=8, splines="line")
     graph.layout("neato")
-    nodes, (across, down) = graph.nodes(), (_WIDTH + _GAP, height + _GAP)
+    nodes = graph.nodes()
+    across, down = _WIDTH + _GAP, height + _GAP
     x, y = np.array([node.attr["pos"].split(",") for node in nodes], dtype=float).T
-    for column, places in enumerate(np.array_split(x.argsort(), np.ceil(np.sqrt(1.3 * len(x) * down / across)))):
+    columns = np.ceil(np.sqrt(1.3 * len(x) * down / across))  # The grid is about 1.3 times as wide as it is high.
+    for column, places in enumerate(np.array_split(x.argsort(), columns)):
+        stagger = 0.5 if column % 2 else 0.0
         for row, place in enumerate(places[y[places].argsort()]):
-            nodes[place].attr["pos"] = f"{column * across},{(row + column % 2 / 2) * down}"
+            nodes[place].attr["pos"] = f"{column * across},{(row + stagger) * down}"
     del graph.graph_attr["bb"], graph.graph_attr["pack"]
     graph.layout("nop")
     return graph
 
 
-def _scale(graph: pygraphviz.AGraph) -> float:
-    """At which the page shows it."""
-    left, bottom, right, top = _bounds(graph)
+def _find_scale(graph: pygraphviz.AGraph) -> float:
+    """The scale at which the page will show the graph."""
+    left, bottom, right, top = _read_bounds(graph)
     return min(1, _FRAME[0] / (right - left), _FRAME[1] / (top - bottom))
 
 
-def _bounds(graph: pygraphviz.AGraph) -> list[float]:
-    return [float(each) for each in graph.graph_attr["bb"].split(",")]
+def _read_bounds(graph: pygraphviz.AGraph) -> list[float]:
+    return [float(text) for text in graph.graph_attr["bb"].split(",")]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnspark.arrays import Floats
+from bnspark.metadata import Settings
 from bnspark.network import Network, Variable
 
 FEW_CASES, WIDE = 10, 0.5  # A row is weak with fewer cases, or with a wider interval.
@@ -34,7 +35,7 @@ class HeatMap(NamedTuple):
     place: int
     variable: Variable
     states: list[str]  # those shown
-    rows: list[Row]  # likewise
+    rows: list[Row]  # those shown
     height: int
     weak: int
     is_fixed: bool
@@ -56,66 +57,82 @@ class Weak(NamedTuple):
     rows: list[WeakRow]  # those that most cases meet
 
 
-def heat_maps(network: Network, most_cells: int) -> list[HeatMap]:
-    """A table that is too large keeps the rows and states with most cases."""
-    room, found = int(np.clip(most_cells // len(network), *_CELLS_OF_A_TABLE)), []
-    for place, variable in ((place, each) for place, each in enumerate(network) if each.table is not None):
-        assert variable.table is not None
-        weights, is_weak = variable.table if variable.counts is None else variable.counts, _is_weak(network, variable)
-        columns = _largest(weights.sum(axis=0), _MOST_STATES)
-        rows = [
-            Row(
-                list(network.row_states(variable, row).values()),
-                list(_cells(variable, row, columns)),
-                cases,
-                is_weak[row],
-            )
-            for row in _largest(weights.sum(axis=1).round(6), room // len(columns))
-            for cases in [None if variable.counts is None else variable.counts[row].sum()]
-        ]
-        narrowest = 1.0 if (widths := _widths(variable)) is None else widths.min(where=widths > 0, initial=1)
-        states, is_fixed = [variable.states[at] for at in columns], variable.name in network.settings.get("fixed", ())
-        digits = int(np.clip(np.ceil(0.5 - np.log10(narrowest)), 3, 6))
-        found.append(HeatMap(place, variable, states, rows, len(weights), int(is_weak.sum()), is_fixed, digits))
-    return found
+def make_heat_maps(network: Network, most_cells: int) -> list[HeatMap]:
+    fixed = Settings.of(network).fixed
+    room = int(np.clip(most_cells // len(network), *_CELLS_OF_A_TABLE))
+    return [
+        _make_heat_map(network, variable, room, variable.name in fixed)
+        for variable in network
+        if variable.table is not None
+    ]
 
 
-def weak_rows(network: Network) -> Weak:
-    counts, rows, among = {}, [], 0
+def _make_heat_map(network: Network, variable: Variable, room: int, is_fixed: bool) -> HeatMap:
+    """A table of more than `room` cells keeps the rows and states with most cases."""
+    assert variable.table is not None
+    weights = variable.table if variable.counts is None else variable.counts
+    is_weak = _flag_weak_rows(variable) if _is_learned(variable, is_fixed) else np.zeros(len(weights), dtype=bool)
+    columns = _find_largest(weights.sum(axis=0), _MOST_STATES)
+    rows = []
+    for row in _find_largest(weights.sum(axis=1).round(6), room // len(columns)):
+        given = list(network.row_states(variable, row).values())
+        cases = None if variable.counts is None else variable.counts[row].sum()
+        rows.append(Row(given, list(_make_cells(variable, row, columns)), cases, is_weak[row]))
+    # Show enough digits to tell the ends of the narrowest interval apart.
+    widths = _find_widths(variable)
+    narrowest = 1.0 if widths is None else widths.min(where=widths > 0, initial=1)
+    digits = int(np.clip(np.ceil(0.5 - np.log10(narrowest)), 3, 6))
+    states = [variable.states[column] for column in columns]
+    place = network.index[variable.name]
+    return HeatMap(place, variable, states, rows, len(weights), int(is_weak.sum()), is_fixed, digits)
+
+
+def find_weak_rows(network: Network) -> Weak:
+    fixed = Settings.of(network).fixed
+    weak_counts = {}
+    rows = []
+    learned_rows = 0
     for place, variable in enumerate(network):
-        if variable.counts is None or not _is_learned(network, variable):
+        if variable.counts is None or not _is_learned(variable, variable.name in fixed):
             continue
-        cases, widths = variable.counts.sum(axis=1), _widths(variable)
-        weak, among = np.flatnonzero(_is_weak(network, variable)), among + len(cases)
-        counts[variable.name] = len(weak)
-        for row in weak[_largest(cases[weak], _WEAK_LISTED)].tolist():
+        cases = variable.counts.sum(axis=1)
+        widths = _find_widths(variable)
+        weak = np.flatnonzero(_flag_weak_rows(variable))
+        learned_rows += len(cases)
+        if len(weak):
+            weak_counts[variable.name] = len(weak)
+        for row in weak[_find_largest(cases[weak], _WEAK_LISTED)].tolist():
             width = None if widths is None else widths[row]
             rows.append(WeakRow(place, variable.name, network.row_states(variable, row), cases[row], width))
-    names = sorted(filter(counts.get, counts), key=lambda name: -counts[name])
-    return Weak(sum(counts.values()), among, names, sorted(rows, key=lambda row: -row.cases)[:_WEAK_LISTED])
+    names = sorted(weak_counts, key=lambda name: -weak_counts[name])
+    commonest = sorted(rows, key=lambda row: -row.cases)[:_WEAK_LISTED]
+    return Weak(sum(weak_counts.values()), learned_rows, names, commonest)
 
 
-def _is_learned(network: Network, variable: Variable) -> bool:
-    return len(variable.states) > 1 and variable.name not in network.settings.get("fixed", ())
+def _is_learned(variable: Variable, is_fixed: bool) -> bool:
+    return variable.counts is not None and len(variable.states) > 1 and not is_fixed
 
 
-def _is_weak(network: Network, variable: Variable) -> NDArray[np.bool_]:
-    if variable.counts is None or not _is_learned(network, variable):
-        return np.zeros(network.shape(variable)[0], dtype=bool)
-    widths = _widths(variable)
-    return (variable.counts.sum(axis=1) < FEW_CASES) | (widths is not None and widths > WIDE)  # type: ignore[no-any-return]
+def _flag_weak_rows(variable: Variable) -> NDArray[np.bool_]:
+    assert variable.counts is not None
+    is_weak: NDArray[np.bool_] = variable.counts.sum(axis=1) < FEW_CASES
+    widths = _find_widths(variable)
+    if widths is not None:
+        is_weak |= widths > WIDE
+    return is_weak
 
 
-def _widths(variable: Variable) -> Floats | None:
-    """Of each row's widest interval."""
+def _find_widths(variable: Variable) -> Floats | None:
+    """The width of each row's widest interval."""
     return None if variable.lower is None or variable.upper is None else (variable.upper - variable.lower).max(axis=1)
 
 
-def _cells(variable: Variable, row: int, columns: list[int]) -> Iterator[Cell]:
+def _make_cells(variable: Variable, row: int, columns: list[int]) -> Iterator[Cell]:
     arrays = (variable.table, variable.counts, variable.lower, variable.upper)
-    return map(Cell, *([None] * len(columns) if each is None else each[row, columns].tolist() for each in arrays))
+    fields = [[None] * len(columns) if array is None else array[row, columns].tolist() for array in arrays]
+    return map(Cell, *fields)
 
 
-def _largest(sizes: Floats, most: int) -> list[int]:
-    """Their places, in order."""
+def _find_largest(sizes: Floats, most: int) -> list[int]:
+    """The places of the `most` largest sizes, in their original order."""
     return sorted(np.argsort(-sizes, kind="stable")[:most].tolist())

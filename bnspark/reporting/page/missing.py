@@ -7,11 +7,14 @@ from bnspark.store.provenance import Provenance
 
 def find_missing_shares(network: Network) -> dict[str, float]:
     provenance = Provenance.of(network)
-    return missing_shares(network, {**network.run, "cases": provenance.cases, "missing": provenance.missing})
+    return missing_shares(network, provenance.missing, provenance.cases)
 
 
 def find_ceilings(network: Network) -> dict[str, float]:
-    """Where some cases have no tally: the most that each share can be, as a family observed whole has every value."""
+    """The most that each missing share can be, for a model that has no tally of missing values for some of its cases.
+
+    A variable was observed at least as often as any of its families was observed whole.
+    """
     provenance = Provenance.of(network)
     if not provenance.has_untallied:
         return {}
