@@ -17,17 +17,16 @@ def find_drift(before: Network, after: Network, hidden: Collection[str] = ()) ->
     A row's distance is the probability that has gone to other states. A table's drift is the mean distance of its rows,
     weighted by their cases in both models, so that a row with three cases raises no alarm.
     """
-    before = _with_matched_labels(before, after, hidden)
+    before = _match_hidden_labels(before, after, hidden)
     moves: list[Drift] = []
     for variable in after:
         old = before[variable.name] if variable.name in before.index else None
         if old is None or old.table is None or variable.table is None or set(old.parents) != set(variable.parents):
             continue
-        table = _aligned(old.table, before, after, variable)
-        counts = None if old.counts is None else _aligned(old.counts, before, after, variable)
+        table = _align(old.table, before, after, variable)
+        counts = None if old.counts is None else _align(old.counts, before, after, variable)
         distances = (1 - np.minimum(table, variable.table).sum(axis=1)).clip(0)
-        weights = sum((_row_shares(each) for each in (counts, variable.counts) if each is not None), np.zeros(1))
-        weights = np.broadcast_to(weights if weights.any() else 1.0, distances.shape)
+        weights = _weigh_rows(len(distances), counts, variable.counts)
         row = int((distances * weights).argmax())
         state = int(np.abs(variable.table[row] - table[row]).round(12).argmax())
         moves.append(
@@ -43,34 +42,42 @@ def find_drift(before: Network, after: Network, hidden: Collection[str] = ()) ->
     return sorted(moves, key=lambda move: -move["drift"])
 
 
-def _with_matched_labels(before: Network, after: Network, hidden: Collection[str]) -> Network:
-    """Children come first. At first a table is averaged over other hidden parents, whose labels may not match yet."""
+def _match_hidden_labels(before: Network, after: Network, hidden: Collection[str]) -> Network:
+    """The earlier model, with the states of its hidden variables named as in the later one. Children go first."""
     names = [name for name in reversed(after.parents_first()) if name in hidden and name in before.index]
-    for unmatched in (names, []) if len(names) > 1 else ([],):
+    if len(names) > 1:
+        # A rough round averages each table over its other hidden parents, whose labels may not match yet.
         for name in names:
-            before = before.with_variables([_renamed(before, after, name, set(unmatched) - {name})])
+            before = before.with_variables([_rename_states(before, after, name, set(names) - {name})])
+    for name in names:
+        before = before.with_variables([_rename_states(before, after, name, ())])
     return before
 
 
-def _renamed(before: Network, after: Network, name: str, unmatched: Collection[str]) -> Variable:
-    """A hidden variable's states, under the names of the later model's that are most like them."""
+def _rename_states(before: Network, after: Network, name: str, unmatched: Collection[str]) -> Variable:
+    """Give a hidden variable's states the names of the later model's states that act most alike on its children."""
     states = after[name].states
     if set(before[name].states) != set(states):
         return before[name]
-    suits = np.zeros((len(states), len(states)))
-    for child in (each for each in after if name in each.parents and each.name in before.index):
-        if (old := before[child.name]).table is not None and child.table is not None and old.parents == child.parents:
-            shape, axis = after.axes(child), child.parents.index(name)
-            averaged = tuple(place for place, parent in enumerate(child.parents) if parent in unmatched)
-            tables = (_aligned(old.table, before, after, child), child.table)
-            means = (each.reshape(shape).mean(axis=averaged, keepdims=True) for each in tables)
-            one, other = (np.moveaxis(each, axis, 0).reshape(len(states), -1) for each in means)
-            suits += one @ other.T
-    later = {states[earlier]: state for earlier, state in zip(find_best_order(suits), states, strict=True)}
-    return replace(before[name], states=tuple(later[state] for state in before[name].states))
+
+    def arrange_by_state(child: Variable, table: Floats) -> Floats:
+        averaged = tuple(place for place, parent in enumerate(child.parents) if parent in unmatched)
+        means: Floats = table.reshape(after.axes(child)).mean(axis=averaged, keepdims=True)
+        return np.moveaxis(means, child.parents.index(name), 0).reshape(len(states), -1)
+
+    affinity = np.zeros((len(states), len(states)))  # [earlier state, later state]
+    for child in after:
+        if name not in child.parents or child.name not in before.index:
+            continue
+        old = before[child.name]
+        if old.table is not None and child.table is not None and old.parents == child.parents:
+            old_table = _align(old.table, before, after, child)
+            affinity += arrange_by_state(child, old_table) @ arrange_by_state(child, child.table).T
+    new_names = {states[earlier]: state for earlier, state in zip(find_best_order(affinity), states, strict=True)}
+    return replace(before[name], states=tuple(new_names[state] for state in before[name].states))
 
 
-def _aligned(cells: Floats, before: Network, after: Network, variable: Variable) -> Floats:
+def _align(cells: Floats, before: Network, after: Network, variable: Variable) -> Floats:
     """An earlier table's cells in the later one's order, with zeros for states that it lacked."""
     old = before.family(before[variable.name])
     names = [member.name for member in old]
@@ -79,9 +86,15 @@ def _aligned(cells: Floats, before: Network, after: Network, variable: Variable)
     for axis, member in enumerate(after.family(variable)):
         place_of = {state: place for place, state in enumerate(before[member.name].states)}
         places = np.array([place_of.get(state, -1) for state in member.states])
-        array = array.take(places, axis) * (places >= 0).reshape(-1, *[1] * (array.ndim - 1 - axis))
+        array = array.take(places, axis)
+        np.moveaxis(array, axis, 0)[places < 0] = 0
     return array.reshape(after.shape(variable))
 
 
-def _row_shares(counts: Floats) -> Floats:
-    return counts.sum(axis=1) / (counts.sum() or 1)  # type: ignore[no-any-return]
+def _weigh_rows(rows: int, *counts_by_model: Floats | None) -> Floats:
+    """Each row's share of the cases, summed over the models. Without any counts, the rows weigh the same."""
+    weights = np.zeros(rows)
+    for counts in counts_by_model:
+        if counts is not None:
+            weights += counts.sum(axis=1) / (counts.sum() or 1)
+    return weights if weights.any() else np.ones(rows)

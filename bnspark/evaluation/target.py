@@ -16,7 +16,7 @@ _CALIBRATION = make_tag("calibration")  # index: [cases or confidence or right o
 _RANKING = make_tag("ranking")  # index: [state, step of its log odds, whether it is the true one]
 
 _CALIBRATION_BINS = 10
-_LEAST = 1e-15  # Of a probability in the log-loss.
+_LEAST_PROBABILITY = 1e-15  # The log-loss raises smaller probabilities to this.
 _MOST_STATES_FOR_AUC = 50
 
 # For the AUC, cases are tallied by their log odds, in this many steps on each side of zero.
@@ -40,14 +40,15 @@ def read_target_scores(sums: Sums, states: Sequence[str], scale: float) -> Targe
     total = weights.sum() + unpredicted
     if not total:
         return {"accuracy": None, "log_loss": None, "auc": None, "confusion": None, "calibration": None}
-    truths, predictions = np.divmod(cells, len(states))
-    confusion = {state: dict.fromkeys(states if len(states) <= _MOST_STATES_FOR_AUC else (), 0.0) for state in states}
+    truths, predictions = np.unravel_index(cells, (len(states), len(states)))
+    always_listed = states if len(states) <= _MOST_STATES_FOR_AUC else ()  # A large matrix leaves out its zeros.
+    confusion = {state: dict.fromkeys(always_listed, 0.0) for state in states}
     for truth, prediction, weight in zip(truths, predictions, weights.tolist(), strict=True):
         confusion[states[truth]][states[prediction]] = scale * weight
     by_bin = sums.by_index(_CALIBRATION, 3 * _CALIBRATION_BINS).reshape(3, -1).T.tolist()
     return {
         "accuracy": float(weights[truths == predictions].sum() / total),
-        "log_loss": float((sums.total("log-loss") - unpredicted * np.log(_LEAST)) / total),
+        "log_loss": float((sums.total("log-loss") - unpredicted * np.log(_LEAST_PROBABILITY)) / total),
         "auc": _find_auc(sums),
         "confusion": confusion,
         "calibration": [
@@ -63,8 +64,8 @@ def _tally(truth: Ints, posterior: Floats, weights: Floats) -> Iterator[pa.Recor
     predicted = find_likeliest(posterior)
     yield sparse_entries(_CONFUSION, truth * states + predicted, weights)
 
-    of_truth = posterior[np.arange(len(truth)), truth].clip(_LEAST)
-    yield total_entries({"log-loss": -(weights * np.log(of_truth)).sum()})
+    true_probability = posterior[np.arange(len(truth)), truth].clip(_LEAST_PROBABILITY)
+    yield total_entries({"log-loss": -(weights * np.log(true_probability)).sum()})
 
     confidence = posterior.max(axis=1)
     bins = np.minimum((confidence * _CALIBRATION_BINS + 1e-9).astype(int), _CALIBRATION_BINS - 1)
@@ -73,21 +74,25 @@ def _tally(truth: Ints, posterior: Floats, weights: Floats) -> Iterator[pa.Recor
 
     if states <= _MOST_STATES_FOR_AUC:
         with np.errstate(divide="ignore"):
-            odds = (np.log(posterior) - np.log1p(-posterior.clip(max=1))).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
-        steps = np.rint((odds / _MOST_LOG_ODDS + 1) * _ODDS_STEPS).astype(np.int64)
+            log_odds = np.log(posterior) - np.log1p(-posterior.clip(max=1))
+        log_odds = log_odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+        steps = np.rint((log_odds / _MOST_LOG_ODDS + 1) * _ODDS_STEPS).astype(np.int64)
         for state in range(states):
             yield sparse_entries(_RANKING, state * _KEYS_A_STATE + 2 * steps[:, state] + (truth == state), weights)
 
 
 def _find_auc(sums: Sums) -> float | None:
-    """The mean, over the states, of the chance that a case of that state outranks another. Ties count half."""
+    """The mean, over the states, of the chance that a case of that state outranks a case of another. Ties count half.
+
+    AUC = sum over steps s of positives(s) x (negatives below s + negatives(s) / 2) / (all positives x all negatives)
+    """
     keys, weights = sums.sparse(_RANKING)
     states, places = np.divmod(keys, _KEYS_A_STATE)
     areas = []
     for state in np.unique(states):
-        is_own = states == state
-        others, these = np.bincount(places[is_own], weights[is_own], _KEYS_A_STATE).reshape(-1, 2).T
-        if others.any() and these.any():
-            outranked = np.cumsum(others) - others / 2
-            areas.append((these * outranked).sum() / these.sum() / others.sum())
+        is_state = states == state
+        negatives, positives = np.bincount(places[is_state], weights[is_state], _KEYS_A_STATE).reshape(-1, 2).T
+        if negatives.any() and positives.any():
+            outranked = np.cumsum(negatives) - negatives / 2
+            areas.append((positives * outranked).sum() / positives.sum() / negatives.sum())
     return float(np.mean(areas)) if areas else None

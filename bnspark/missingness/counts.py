@@ -20,7 +20,9 @@ from bnspark.entries import COUNT, make_tag, text_entries, total_entries, vector
 from bnspark.inference.family_counts import PackedCases, distinct_rows, rows_of, tally
 
 _PATTERN = make_tag("pattern")  # text: a bit for each variable that is missing, in hexadecimal
-_MOST_PATTERNS = 400  # Of a batch, and of a partition. So a pattern's count is short by at most 0.5% of the cases.
+# A batch and a partition each keep this many patterns, so a pattern's count is short by at most 0.5% of the cases.
+_MOST_PATTERNS = 400
+_TOTALS = 3  # The rows of counts before those of the variables: `cases`, `weight` and `complete_weight` of `Gaps`.
 _ALL_CASES = np.full((1, 1), -1)  # The family of no variable.
 
 
@@ -41,17 +43,21 @@ def count_gaps(engine: Engine, encoding: Encoding) -> Gaps:
     sums = engine.scan(job, encoding.selection, partial(_count_partition, encoding), encoding.expected)
     summary = summarise(sums, encoding, engine.headers)
     width = _count_states(encoding).sum()
-    counts = sums.by_index(COUNT, (3 + encoding.variables) * width).reshape(-1, width)
+    counts = sums.by_index(COUNT, (_TOTALS + encoding.variables) * width).reshape(-1, width)
     commonest = sorted(sums.by_text(_PATTERN).items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_PATTERNS]
     patterns = []
     for (_, text), cases in commonest:
         bits = np.unpackbits(np.frombuffer(bytes.fromhex(text), np.uint8))
         patterns.append((np.flatnonzero(bits).tolist(), cases))
-    return Gaps(summary, counts[0], counts[3:], counts[1], counts[2], sums.total("complete"), patterns)
+    all_cases, weight, complete_weight = counts[:_TOTALS]
+    return Gaps(summary, all_cases, counts[_TOTALS:], weight, complete_weight, sums.total("complete"), patterns)
 
 
 def count_given(engine: Engine, encoding: Encoding, given: Mapping[int, int]) -> dict[int, Floats]:
-    """For each variable in `given`: cases as [state of the one given, whether it is missing, state]."""
+    """`given` maps each variable to test to the one that divides the cases into strata.
+
+    Each gets its counts as [stratum, whether it is missing, state of any variable].
+    """
     task = partial(_count_partition_given, encoding, given)
     sums = engine.scan(Job("gaps-given", "Testing further"), encoding.selection, task, encoding.expected)
     states = _count_states(encoding)
@@ -72,7 +78,7 @@ def _encode(encoder: Encoder, batches: Iterator[pa.RecordBatch]) -> Iterator[Cas
 
 
 def _count_family(packed: PackedCases, states: Ints, family: Ints, cells: int = 1) -> Floats:
-    """The first cells of the family, as [cell, state]."""
+    """Count the family's first `cells` cells, as [cell, state of any variable]."""
     counts = np.zeros((cells, states.sum()))
     tally(packed, states, family.reshape(1, -1), cells, counts.ravel())
     return counts
@@ -81,7 +87,7 @@ def _count_family(packed: PackedCases, states: Ints, family: Ints, cells: int = 
 def _count_partition(encoding: Encoding, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     encoder = Encoder(encoding)
     states = _count_states(encoding)
-    counts = np.zeros((3 + encoding.variables, states.sum()))
+    counts = np.zeros((_TOTALS + encoding.variables, states.sum()))
     patterns = Counter[tuple[int, str]]()
     for codes, cases, _, weights in _encode(encoder, batches):
         if encoder.has_failed:
@@ -89,11 +95,11 @@ def _count_partition(encoding: Encoding, batches: Iterator[pa.RecordBatch]) -> I
         packed = rows_of(states, codes, cases)
         is_missing = codes == 0
         for variable in np.flatnonzero(is_missing.any(axis=1)):
-            counts[3 + variable] += _count_family(packed, states, np.array([variable]))[0]
+            counts[_TOTALS + variable] += _count_family(packed, states, np.array([variable]))[0]
         is_complete = ~is_missing.any(axis=0)
         weighted = rows_of(states, codes, weights) if encoding.weighting.sampling else packed
         complete = rows_of(states, codes.compress(is_complete, axis=1), weights[is_complete])
-        counts[:3] += [_count_family(own, states, _ALL_CASES)[0] for own in (packed, weighted, complete)]
+        counts[:_TOTALS] += [_count_family(rows, states, _ALL_CASES)[0] for rows in (packed, weighted, complete)]
         patterns.update(_count_patterns(is_missing, cases))
         yield total_entries({"complete": cases[is_complete].sum()})
     yield vector_entries(COUNT, counts.ravel())
@@ -105,10 +111,10 @@ def _count_patterns(is_missing: Flags, cases: Floats) -> dict[tuple[int, str], f
     packed = np.zeros((max(8, ceil(len(is_missing) / 8)), len(cases)), dtype=np.uint8)
     for variable, flags in enumerate(is_missing.view(np.uint8)):  # packbits is slow across rows.
         packed[variable // 8] |= flags << (7 - variable % 8)
-    chosen, kinds = distinct_rows(np.ascontiguousarray(packed.T))
-    totals = np.bincount(kinds, cases)
+    examples, pattern_of_case = distinct_rows(np.ascontiguousarray(packed.T))
+    totals = np.bincount(pattern_of_case, cases)
     commonest = np.argsort(-totals, kind="stable")[:_MOST_PATTERNS]
-    return {(0, packed[:, chosen[kind]].tobytes().hex()): totals[kind] for kind in commonest.tolist()}
+    return {(0, packed[:, examples[pattern]].tobytes().hex()): totals[pattern] for pattern in commonest.tolist()}
 
 
 def _count_partition_given(

@@ -16,13 +16,13 @@ CAUTION = (
     "If it may, try `sensitivity` and --informative-missing."
 )
 
-_LISTED = 10  # Patterns, and dependences of a variable.
+_LISTED = 10  # How many patterns are listed, and how many dependences of a variable.
 _SHRINKING = 10  # Cases at the overall rate, so that a state with few cases is not named by chance.
-_MOST_COUNTS = 20_000_000  # Of the second pass.
+_MOST_COUNTS = 20_000_000  # The most counts that the second pass over the cases may gather.
 
 
 class _Tests(NamedTuple):
-    """Of one variable's being missing, against each variable."""
+    """The tests of whether one variable's being missing depends on each of the variables."""
 
     p: Floats  # NaN where there is nothing to test
     effect: Floats  # Cramér's V, less what chance would give
@@ -37,19 +37,20 @@ def make_diagnosis(counted: CountedColumns, count_given: CountGiven, rate: float
     summary = gaps.summary
     sizes = np.array([1 + len(variable.states) for variable in network])
     tests = {
-        place: _test(np.array([[gaps.cases - gaps.missing[place], gaps.missing[place]]]), sizes)
+        place: _test_independence(np.array([[gaps.cases - gaps.missing[place], gaps.missing[place]]]), sizes)
         for place in np.flatnonzero(summary.missing).tolist()
     }
-    test_count = sum(int(np.isfinite(own.p).sum()) for own in tests.values())
+    test_count = sum(int(np.isfinite(variable_tests.p).sum()) for variable_tests in tests.values())
     level = rate / max(test_count, 1)  # Bonferroni's correction.
-    dependent = {place: _strongest(own, level) for place, own in tests.items()}
+    dependent = {place: _rank_significant(tests[place], level) for place in tests}
     direct = _keep_direct(dependent, sizes, count_given, level)
+    # Where each variable's states lie in the counts, leaving out the first, which is "missing".
     states = [slice(end - size + 1, end) for end, size in zip(np.cumsum(sizes), sizes, strict=True)]
 
     def describe_dependence(place: int, other: int) -> Dependence:
-        theirs = states[other]
+        other_states = states[other]
         least, most = _find_extreme_rates(
-            network.variables[other].states, gaps.missing[place, theirs], gaps.cases[theirs]
+            network.variables[other].states, gaps.missing[place, other_states], gaps.cases[other_states]
         )
         return {
             "variable": network.names[other],
@@ -61,18 +62,20 @@ def make_diagnosis(counted: CountedColumns, count_given: CountGiven, rate: float
 
     def describe_variable(place: int) -> VariableDiagnosis:
         causes = direct.get(place, [])
-        own = states[place]
+        own_states = states[place]
         return {
             "missing": float(summary.missing[place] / summary.cases),
-            "verdict": _verdict([tests[place]] if place in tests else [], bool(causes)),
+            "verdict": _give_verdict([tests[place]] if place in tests else [], bool(causes)),
             "depends_on": [network.names[other] for other in causes],
             "explained": [network.names[other] for other in dependent.get(place, []) if other not in causes],
             "dependences": [describe_dependence(place, other) for other in causes[:_LISTED]],
-            "dropping": _find_shift(network.variables[place].states, gaps.weight[own], gaps.complete_weight[own]),
+            "dropping": _find_shift(
+                network.variables[place].states, gaps.weight[own_states], gaps.complete_weight[own_states]
+            ),
         }
 
     return {
-        "verdict": _verdict(list(tests.values()), any(dependent.values())),
+        "verdict": _give_verdict(list(tests.values()), any(dependent.values())),
         "caution": CAUTION,
         "cases": summary.cases,
         "incomplete_cases": summary.cases - gaps.complete_cases,
@@ -105,7 +108,7 @@ def _keep_direct(
         return dependent
     direct = dict(dependent)
     for place, counts in count_given(strongest).items():
-        further = _test(counts, sizes)
+        further = _test_independence(counts, sizes)
         direct[place] = [other for other in dependent[place] if other == strongest[place] or further.p[other] < level]
     return direct
 
@@ -114,37 +117,52 @@ def _sort_by_frequency(values: Mapping[str, float]) -> dict[str, int]:
     return {text: round(values[text]) for text in sorted(values, key=lambda text: (text == OTHERS, -values[text]))}
 
 
-def _test(counts: Floats, sizes: Ints) -> _Tests:
-    """Independence within each stratum, for counts of [stratum, whether missing, state].
+def _test_independence(counts: Floats, sizes: Ints) -> _Tests:
+    """Chi-squared tests of independence within strata, for counts of [stratum, whether missing, state].
 
-    With few cases in a cell, Pearson's statistic and the likelihood ratio each run too high in their own way, and the
-    smaller of them does not.
+    Each variable gives a table of 2 x k observed counts O in each stratum, with E = row total x column total / n.
+    These are summed over the strata:
+
+        Pearson's X2 = sum (O - E)^2 / E
+        the likelihood ratio G2 = 2 sum O log(O / E)
+        df = the states seen - 1, or 0 where a row is empty
+
+    With few cases in a cell, X2 and G2 each run too high in their own way, so the p-value is that of the smaller.
+    The effect is Cramér's V without its bias, sqrt((X2 - df) / n), since X2 is about df by chance alone.
     """
     starts = np.cumsum(sizes) - sizes
-    counts = counts.clip(0) * (counts > 1e-12 * counts.max())  # Differences of sums of weights are not exact.
+    is_real = counts > 1e-12 * counts.max()  # Differences of sums of weights are not exact.
+    counts = np.where(is_real, counts, 0.0)
     counts[..., starts] = 0  # Values that are missing together are still missing completely at random.
 
-    def by_variable(values: Floats) -> Floats:
+    def sum_by_variable(values: Floats) -> Floats:
         return np.add.reduceat(values, starts, axis=-1)
 
-    by_state, sides = counts.sum(axis=1, keepdims=True), by_variable(counts)
-    cases = sides.sum(axis=1, keepdims=True)
-    expected = by_state * np.repeat(sides / cases.clip(1e-300), sizes, axis=-1)
-    pearson = by_variable((counts - expected) ** 2 / expected.clip(1e-300)).sum(axis=(0, 1))
-    ratio = 2 * by_variable(scipy.special.kl_div(counts, expected)).sum(axis=(0, 1))
-    freedom = ((by_variable(1.0 * (by_state[:, 0] > 0)) - 1).clip(0) * (sides > 0).all(axis=1)).sum(axis=0)
-    p = np.where(freedom > 0, scipy.special.chdtrc(freedom.clip(1), np.minimum(pearson, ratio).clip(0)), np.nan)
-    return _Tests(p, np.sqrt((pearson - freedom).clip(0) / cases.sum(axis=(0, 1)).clip(1e-300)))
+    column_totals = counts.sum(axis=1, keepdims=True)  # [stratum, 1, state]
+    row_totals = sum_by_variable(counts)  # [stratum, whether missing, variable]
+    cases = row_totals.sum(axis=1, keepdims=True)
+    expected = column_totals * np.repeat(row_totals / cases.clip(1e-300), sizes, axis=-1)
+    pearson = sum_by_variable((counts - expected) ** 2 / expected.clip(1e-300)).sum(axis=(0, 1))
+    likelihood_ratio = 2 * sum_by_variable(scipy.special.kl_div(counts, expected)).sum(axis=(0, 1))
+    statistic = np.minimum(pearson, likelihood_ratio).clip(0)
+
+    states_seen = sum_by_variable((column_totals[:, 0] > 0).astype(np.float64))
+    has_both_rows = (row_totals > 0).all(axis=1)
+    freedom = np.where(has_both_rows, (states_seen - 1).clip(0), 0.0).sum(axis=0)
+    p = np.where(freedom > 0, scipy.special.chdtrc(freedom.clip(1), statistic), np.nan)
+    effect = np.sqrt((pearson - freedom).clip(0) / cases.sum(axis=(0, 1)).clip(1e-300))
+    return _Tests(p, effect)
 
 
-def _strongest(tests: _Tests, level: float) -> list[int]:
-    return [at for at in np.argsort(-tests.effect, kind="stable").tolist() if tests.p[at] < level]
+def _rank_significant(tests: _Tests, level: float) -> list[int]:
+    """The variables whose test rejects independence, from the largest effect."""
+    return [place for place in np.argsort(-tests.effect, kind="stable").tolist() if tests.p[place] < level]
 
 
-def _verdict(tests: list[_Tests], is_dependent: bool) -> str:
+def _give_verdict(tests: list[_Tests], is_dependent: bool) -> str:
     if not tests:
         return "complete"
-    if not any(np.isfinite(each.p).any() for each in tests):
+    if not any(np.isfinite(variable_tests.p).any() for variable_tests in tests):
         return "cannot be tested"
     return "depends on observed variables" if is_dependent else "consistent with completely at random"
 

@@ -1,5 +1,7 @@
 """Simulated cases as Arrow tables. Each chunk has its own seed, so any engine gives the same."""
 
+from math import ceil
+
 import numpy as np
 import pyarrow as pa
 
@@ -9,7 +11,7 @@ from bnspark.lowering.lower import lower, lower_tables
 from bnspark.metadata import Settings
 from bnspark.network import Network
 
-_CHUNK_CELLS = 10_000_000  # One row group.
+_CHUNK_CELLS = 10_000_000  # A chunk becomes one row group of a Parquet file.
 _CHUNK_ROWS = (10_000, 250_000)
 _CHUNKS_A_FILE = 2
 
@@ -22,10 +24,12 @@ class Simulation:
         self._states = {variable.name: variable.states for variable in network}
         indicators = Settings.of(network).indicators
         self._columns = [name for name in network.names if name not in indicators.values()]
-        self._rows, self._missing_rate, self._seed = rows, missing_rate, seed
+        self._rows = rows
+        self._missing_rate = missing_rate
+        self._seed = seed
         self.chunk_rows = int(np.clip(_CHUNK_CELLS // len(network), *_CHUNK_ROWS))
-        self.chunks = -(-rows // self.chunk_rows)
-        self.files = -(-self.chunks // _CHUNKS_A_FILE)
+        self.chunks = ceil(rows / self.chunk_rows)
+        self.files = ceil(self.chunks / _CHUNKS_A_FILE)
 
     def chunk(self, number: int) -> pa.Table:
         """Dictionary columns, with nulls for missing values."""
