@@ -26,6 +26,7 @@ class Settings(BaseModel):
     sampling_weight: str | None = None
     inferred: list[str] = []  # the variables whose states came from the data; all others have them for good
     types: dict[str, str] = {}  # by variable: the Arrow type that its column had in the fit, unless that was text
+    learned_priors: list[str] = []  # the variables whose `prior` came from the cases, and is learned again with them
 
     @staticmethod
     def of(network: Network) -> "Settings":

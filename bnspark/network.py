@@ -24,7 +24,7 @@ MAX_FRAGMENT_CELLS = 20_000_000  # All cliques of one exact elimination, which n
 ROW_SUM_TOLERANCE = 0.0101  # Admits probabilities rounded to two places, such as 0.33, 0.33, 0.33.
 CELL_TOLERANCE = 1e-6  # How far below zero 32-bit arithmetic can leave one minus the rest of a row.
 
-_ARRAYS = ("table", "counts", "prior", "lower", "upper", "centre", "deviations", "alternatives")
+_ARRAYS = ("table", "counts", "prior", "zeros", "lower", "upper", "centre", "deviations", "alternatives")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,7 @@ class Variable:
     `table`, `counts` and `prior` have one row for each combination of parent states, the last parent changing
     fastest, and one column for each state. `states` is empty while they are still to come from the data.
     With `bounds`, state i is the interval [bounds[i], bounds[i + 1]); the outer two may be infinite.
+    `zeros` has the shape of the table, and is 1 where a probability is to stay zero.
     `position` is the node's centre in a drawing whose y axis points down.
 
     `lower` and `upper` bound each probability's 95% interval. `deviations` are draws of how far the logs of the
@@ -57,15 +58,17 @@ class Variable:
     centre: Floats | None = None
     deviations: Floats | None = None
     alternatives: Floats | None = None
+    zeros: Floats | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Arrays that are copied or unpickled come back writable."""
         vars(self).update(state)
-        _freeze(state[kind] for kind in _ARRAYS if isinstance(state[kind], np.ndarray))
+        _freeze(state[kind] for kind in _ARRAYS if isinstance(state.get(kind), np.ndarray))
 
     def with_table(self, table: Floats | None, counts: Floats | None = None) -> "Variable":
         """Without what was known of the uncertainty of the table before."""
-        arrays: dict[str, Any] = dict.fromkeys(_ARRAYS) | {"table": table, "counts": counts, "prior": self.prior}
+        arrays: dict[str, Any] = dict.fromkeys(_ARRAYS) | {"table": table, "counts": counts}
+        del arrays["prior"], arrays["zeros"]
         return replace(self, **arrays)
 
 
@@ -157,6 +160,10 @@ class Network:
         by_name = {variable.name: variable for variable in changed}
         return replace(self, variables=tuple(by_name.get(each.name, each) for each in self)) if by_name else self
 
+    def without_zeros(self) -> "Network":
+        """In which every cell may be learned."""
+        return self.with_variables(replace(variable, zeros=None) for variable in self if variable.zeros is not None)
+
     def _check_names(self, variable: Variable) -> None:
         name = quoted(variable.name)
         if not variable.name:
@@ -187,6 +194,8 @@ class Network:
             arrays["table"] = self._normalised(variable, arrays["table"])
         if {"lower", "upper"} & set(arrays) and not {"lower", "upper", "table", "counts", "prior"} <= set(arrays):
             raise InputError(f"the intervals of {quoted(variable.name)} need lower, upper, table, counts and prior.")
+        if "zeros" in arrays and not (np.isin(arrays["zeros"], (0, 1)).all() and (arrays["zeros"] == 0).any(1).all()):
+            raise InputError(f"the zeros of {quoted(variable.name)} must be 0 or 1, and leave each row a state.")
         _freeze(arrays.values())
         return replace(variable, **arrays) if arrays else variable
 

@@ -40,6 +40,14 @@ class WithholdingRecord(TypedDict):
     range: NotRequired[dict[str, list[float]]]  # by state: the least and greatest share that fit about as well
 
 
+class FreedZero(TypedDict):
+    """A zero of the network's that made some case impossible."""
+
+    variable: str
+    state: str
+    given: dict[str, str]
+
+
 class Drift(TypedDict):
     """How far a table has moved, and the entry that tells most of that."""
 
@@ -118,6 +126,8 @@ class RunRecord(TypedDict, total=False):
     starts: StartsRecord
     sampled_share: float
     sampling: SamplingRecord | None
+    prior_rounds: int
+    freed_zeros: list[FreedZero]
     uninformed_rows: dict[str, list[int]]
     unidentified: list[str] | None
     intervals: IntervalsRecord

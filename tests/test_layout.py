@@ -9,7 +9,7 @@ import pytest
 from tests.support.public import ROOT
 
 LAYERS = """__main__ cli ml __init__ api runs model options reporting spark local store search evaluation missingness
-prediction uncertainty training learning cases sources lowering inference formats conditionals graph engine entries
+prediction uncertainty training learning cases sources lowering conditionals inference formats graph engine entries
 results records metadata network uris interrupts arrays wording errors version"""
 FILES = sorted((ROOT / "bnspark").rglob("*.py"))
 

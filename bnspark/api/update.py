@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from typing_extensions import Unpack
 
 from bnspark import uris
@@ -149,14 +150,15 @@ def _add(run: Run, base: Specification, options: Options, provenance: Provenance
     spec, new = run.read(trainer, base)
     space = make_update_space(spec, trainer.prior)
     _require_identified(spec, space, new)
-    history = History(provenance.weight, provenance.squared_weight, provenance.whole)
+    seen = np.array([provenance.cases - provenance.missing.get(name, 0) for name in spec.network.names])
+    history = History(provenance.weight, provenance.squared_weight, provenance.whole, seen.round(6))
     increment = Increment.of(new, space, history, fade)
     fitted = increment.finish(run.learn(trainer, spec, increment.data, space), space)
     more: RunRecord = {"updates": base.network.run.get("run_id"), "effective_cases": increment.effective_cases}
     if examined := base.network.run.get("informative_missing"):
         more["informative_missing"] = examined
     provenance = _tally(provenance, increment.history, new, fade)
-    return run.publish(fitted, increment.data, spec.settings, provenance, base.network, more)
+    return run.publish(fitted, increment.data, spec, provenance, base.network, more)
 
 
 def _require_identified(spec: Specification, space: ParameterSpace, new: TrainingData) -> None:

@@ -43,4 +43,5 @@ def _widen_variable(network: Network, variable: Variable, name: str, sources: li
     table = widen(variable.table, share)
     if table is not None:
         table /= table.sum(axis=1, keepdims=True)
-    return replace(variable.with_table(table, widen(variable.counts, 0.0)), prior=widen(variable.prior))
+    widened = variable.with_table(table, widen(variable.counts, 0.0))
+    return replace(widened, prior=widen(variable.prior), zeros=widen(variable.zeros, 0.0))

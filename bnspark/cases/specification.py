@@ -6,6 +6,7 @@ from typing import Any
 
 from bnspark.metadata import Settings
 from bnspark.network import Network
+from bnspark.records import FreedZero
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Specification:
     numbered: tuple[str, ...] = ()  # hidden variables whose states are only numbers
     bin_counts: Mapping[str, int] = field(default_factory=dict)  # of variables whose cuts are to come from the cases
     gains_states: bool = False  # whether the cases may add to states that came from earlier ones
+    freed: tuple[FreedZero, ...] = ()  # the zeros that the cases have contradicted
 
     def with_network(self, network: Network) -> "Specification":
         return replace(self, network=network)

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from bnspark.arrays import Flags, Floats
 from bnspark.cases.encode import CASES_MISSING, KINDS, STATES_SEEN, VALUES, Encoding, explain_unknown_values
 from bnspark.engine import Header
@@ -29,6 +31,11 @@ class ScanSummary:
     def weight(self) -> float:
         """Of all cases together, once scaled."""
         return self.raw_weight * self.scale
+
+    @property
+    def seen_cases(self) -> Floats:
+        """[variable]: cases with a value."""
+        return np.where(self.is_never_observed, 0, self.cases - self.missing)
 
     @property
     def is_never_observed(self) -> Flags:

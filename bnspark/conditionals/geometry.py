@@ -1,12 +1,15 @@
 """The tables of some variables as one vector of cells, and arithmetic on its rows."""
 
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bnspark.arrays import Flags, Floats, Ints
 from bnspark.network import Network, Variable
+
+Cells = TypeVar("Cells", Floats, Flags)
 
 
 class TableRows:
@@ -23,6 +26,10 @@ class TableRows:
     def totals(self, cells: Floats) -> Floats:
         """For each cell, the sum of its row."""
         return np.repeat(np.add.reduceat(cells, self._row_starts, axis=-1), self._row_widths, axis=-1)
+
+    def count_flags(self, flags: Flags) -> Floats:
+        """For each cell, how many of its row's flags are set."""
+        return self.totals(flags.astype(np.float64))
 
     def normalise(self, cells: Floats) -> Floats:
         """Rows that sum to 1; a row of zeros becomes uniform."""
@@ -43,10 +50,10 @@ class TableRows:
     def spread_flags(self, by_variable: ArrayLike) -> Flags:
         return np.repeat(np.asarray(by_variable, dtype=bool), self.sizes)
 
-    def split(self, cells: Floats) -> list[Floats]:
+    def split(self, cells: Cells) -> list[Cells]:
         """Views of the tables."""
-        pieces = np.split(cells, self.table_starts[1:])
-        return [piece.reshape(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
+        pairs = zip(self.table_starts.tolist(), self.shapes, strict=True)
+        return [cells[start : start + height * width].reshape(height, width) for start, (height, width) in pairs]
 
     def split_sets(self, sets: Floats) -> list[Floats]:
         """Views of each variable's part of [set, cell]."""

@@ -16,12 +16,13 @@ _LEAST_ROOT_SHARE = 0.3  # No quasi-Newton step takes a root below this share of
 
 
 class Tables(Conditional):
-    """The parameters are the cells themselves. Those of a fixed table never change."""
+    """The parameters are the cells themselves. Those of a fixed table never change, nor do an expert's zeros."""
 
     def __init__(self, network: Network, variables: Sequence[Variable], prior: Prior) -> None:
         self._variables = variables
         self._prior = prior
         self._rows = prior.rows
+        self._has_zeros = not prior.is_allowed.all()
         self.parameter_count = len(prior.given)
 
     @staticmethod
@@ -45,6 +46,9 @@ class Tables(Conditional):
         return parameters
 
     def from_cells(self, cells: Cells) -> Parameters:
+        if self._has_zeros:
+            allowed = cells * self._prior.is_allowed
+            cells = self._rows.normalise(np.where(self._rows.totals(allowed) > 0, allowed, self._prior.is_allowed))
         return np.where(self._prior.is_learned, cells, self._prior.given)
 
     def write(self, parameters: Parameters, counts: Statistics) -> list[Variable]:

@@ -14,7 +14,8 @@ from bnspark.errors import InputError
 from bnspark.network import Network, Variable
 from bnspark.wording import quoted, suggestion
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_SINCE_VERSION_2 = {"zeros"}  # A document without these keys is written as version 1.
 
 
 def _as_text(value: object) -> object:
@@ -60,13 +61,14 @@ class _Variable(BaseModel, extra="forbid"):
     upper: _Rows | None = None
     counts: _Rows | None = None
     prior: _Rows | None = None
+    zeros: _Rows | None = None
     centre: _Rows | None = None
     deviations: _Sets | None = None
     alternatives: _Sets | None = None
 
 
 class _Document(BaseModel, extra="forbid"):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     name: _Text | None = None
     variables: list[_Variable]
     settings: dict[str, Any] = {}
@@ -94,10 +96,11 @@ def from_document(mapping: Mapping[str, Any]) -> Network:
 
 def to_document(network: Network) -> dict[str, Any]:
     """The network as dicts, lists, text and numbers, without the keys that it has no value for."""
+    entries = [_write_variable(variable) for variable in network]
     document = {
-        "format_version": FORMAT_VERSION,
+        "format_version": 2 if any(entry.keys() & _SINCE_VERSION_2 for entry in entries) else 1,
         "name": network.name,
-        "variables": [_write_variable(variable) for variable in network],
+        "variables": entries,
         "settings": dict(network.settings),
         "run": dict(network.run),
         "intake": dict(network.intake),

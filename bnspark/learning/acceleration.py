@@ -19,6 +19,7 @@ _MEMORY_PARAMETERS = 10_000_000  # Large networks remember fewer steps.
 _LEAST_INFORMATION = 1e-100
 _MOST_SCALE = 10.0
 _MOST_STRETCH = 1e3
+_FAILURES_FORGIVEN = 5
 
 
 class _Pair(NamedTuple):
@@ -33,13 +34,14 @@ class Lbfgs:
         self._pairs: deque[_Pair] = deque(maxlen=int(np.clip(_MEMORY_PARAMETERS // parameter_count, 2, _MEMORY)))
         self._rates: deque[float] = deque([1.0], maxlen=_MEMORY)
         self._stretch = 1.0  # of the next step
+        self._failures = 0  # of the latest proposals, in a row
 
     @property
     def slowest_rate(self) -> float:
         """The least share of the way to the optimum that an EM step covers, in any direction lately tried."""
         return min(self._rates)
 
-    def observe(self, before: Step, after: Step, has_risen: bool) -> None:
+    def observe(self, before: Step, after: Step, was_proposed: bool, has_risen: bool) -> None:
         """Along a move, EM's rate is the observed curvature over the curvature that complete data would give."""
         old, new = self._find_slope(before), self._find_slope(after)
         move = (new.position - old.position) * (new.information > 0)
@@ -52,10 +54,12 @@ class Lbfgs:
             self._pairs.append(_Pair(move, change, curvature))
         else:  # Near a saddle, what was learned misleads, and ever longer steps get away soonest.
             self._pairs.clear()
-        if has_risen:
-            self._stretch = min(2 * self._stretch, 1.0 if self._pairs else _MOST_STRETCH)
-        else:
+        if was_proposed:
+            self._failures = 0 if has_risen else self._failures + 1
+        if not has_risen:
             self._stretch = min(self._stretch, 1.0) / 2
+        elif self._failures < _FAILURES_FORGIVEN:  # Or each plain step would restore the very length that has failed.
+            self._stretch = min(2 * self._stretch, 1.0 if self._pairs else _MOST_STRETCH)
 
     def propose(self, step: Step) -> Parameters:
         """The parameters that the quasi-Newton direction leads to."""

@@ -49,7 +49,7 @@ class EmRun:
         # A plain step cannot lower the objective. A quasi-Newton one can, and is then dropped for the plain step.
         has_risen = self._is_plain or step.objective >= self.best.objective - ROUNDING * abs(self.best.objective)
         if self.trace and np.isfinite(step.objective + self.best.objective):
-            self._lbfgs.observe(self.best, step, has_risen)
+            self._lbfgs.observe(self.best, step, not self._is_plain, has_risen)
         if has_risen:
             self.best = step
         self.trace.append(self.best.objective)

@@ -14,6 +14,7 @@ class Pass(NamedTuple):
 
     number: int  # from 1
     sweeps: int | None = None  # of a sampler, if they are not to be its usual number
+    is_trial: bool = False  # Then a sampler that finds no possible state gives a likelihood of zero, and no error.
 
 
 class Expectation(NamedTuple):

@@ -80,7 +80,7 @@ class Estimation(TypedDict, total=False):
         Option("smoothed", "(N + a) / sum, (N + a - 1) / sum, or N / sum, for counts N and virtual counts a."),
     ]
     virtual_count: Annotated[
-        float | None, Option(None, "a = A in every cell. The default prior, with A = 1.", "A", least=0)
+        float | None, Option(None, "a = A in every cell. By default, a is learned from the cases.", "A", least=0)
     ]
     ess: Annotated[float | None, Option(None, "a = S / cells of the table (BDeu).", "S", above=0)]
 
@@ -90,7 +90,7 @@ class GivenTables(TypedDict, total=False):
 
     prior_strength: Annotated[float | None, Option(None, "a = S x the network's own tables.", "S", above=0)]
     fixed: Annotated[Texts, Option([], "X keeps the network's table.", "X")]
-    learn: Annotated[Texts, Option([], "Learn X, though its table is logical or was fixed in the model given.", "X")]
+    learn: Annotated[Texts, Option([], "Learn all of X's table, though it has zeros or was fixed before.", "X")]
 
 
 class Intervals(TypedDict, total=False):

@@ -8,7 +8,7 @@ import numpy as np
 
 from bnspark.metadata import Settings
 from bnspark.network import Network, Variable
-from bnspark.records import RunRecord, SamplingRecord
+from bnspark.records import FreedZero, RunRecord, SamplingRecord
 from bnspark.reporting.text import movement, percent, printable
 from bnspark.wording import counted, listing, quoted
 
@@ -63,6 +63,9 @@ def remarks(network: Network, run: RunRecord) -> Iterator[Remark]:
     yield from _remark_on_em(run)
     if settings.fixed:
         yield Remark(f"Fixed tables: {listing(settings.fixed)}", "They were given, and not learned.")
+    if zeros := [_name_cell(zero) for zero in run.get("freed_zeros", ())]:
+        text = f"Zeros that were freed, as they made some case impossible: {listing(zeros)}"
+        yield Remark(text, "Check those cases, or the network.", is_warning=True)
     if empty := [name for name in run["never_observed"] if name not in settings.hidden]:
         text = f"Treated as hidden, since no case has a value: {listing(empty)}"
         yield Remark(text, "Check the feed, if there should be values.", is_warning=True)
@@ -118,6 +121,11 @@ def ranges(run: Mapping[str, Any]) -> Iterator[Remark]:
             yield Remark(
                 f"{text}. Shares that fit about as well are {listing(shares)}", "Report the range.", is_warning=True
             )
+
+
+def _name_cell(cell: FreedZero) -> str:
+    given = ", ".join(f"{name}={state}" for name, state in cell["given"].items())
+    return f"P({cell['variable']}={cell['state']}{f' | {given}' if given else ''})"
 
 
 def _remark_on_withholding(network: Network, name: str, indicator: Variable) -> Remark:

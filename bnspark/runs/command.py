@@ -32,12 +32,18 @@ class Command:
     is_in_place: bool = False  # whether it updates the very model that it will replace
     batch_id: str | None = None
 
-    def fingerprint(self, cases: object) -> str:
-        """Equal for two runs that would learn the same model. `cases` is whatever identifies them."""
+    def fingerprint(self, cases: object, has_early_defaults: bool = False) -> str:
+        """Equal for two runs that would learn the same model. `cases` is whatever identifies them.
+
+        The early defaults are those of release 0.1.0: a virtual count of 1, also where a network has zeros.
+        """
         # Options at their defaults are left out, so that a release which adds one still finds its checkpoints.
         options = self.options.model_dump(exclude=_NOT_OF_THE_MODEL, exclude_defaults=True)
-        network = to_document(self.network) if self.network else None
-        return digest(json.dumps([network, options, self.settings.estimate, cases], sort_keys=True))
+        network = self.network
+        if network and has_early_defaults:
+            network = network.without_zeros()
+        described = [to_document(network) if network else None, options, self.settings.estimate, cases]
+        return digest(json.dumps(described if has_early_defaults else [*described, "learned prior"], sort_keys=True))
 
 
 def open_output(cases: Any, given: Mapping[str, Any]) -> Output:

@@ -22,24 +22,28 @@ log = logging.getLogger(__name__)
 
 
 def fit_and_publish(run: Run, trainer: Trainer, given: Specification, wants_intervals: bool) -> Result:
+    if run.resume.has_early_defaults:
+        trainer = replace(trainer, prior=replace(trainer.prior, may_be_learned=False))
+        given = given.with_network(given.network.without_zeros())
     spec, data = run.read(trainer, given)
     space = trainer.make_space(spec)
     if wants_intervals:
         check_affordable(data, space)
     fitted = run.learn(trainer, spec, data, space)
+    space = fitted.space
     more: RunRecord = {}
     if spec.settings.indicators:
         fitted, more["informative_missing"] = with_identifiability(fitted, data, space, spec.settings.indicators)
     if wants_intervals and fitted.converged:
         log.info("Finding the intervals.")
-        network, more["intervals"] = with_intervals(run.engine, fitted.network, data, space, trainer.em.seed)
+        network, more["intervals"] = with_intervals(run.engine, fitted, data, trainer.em.seed)
         fitted = replace(fitted, network=network)
     if more:
         run.output.clock.lap("uncertainty")
     provenance = with_input(_tally(data, space), run)
     before = _find_last_converged(run.output.model) or _find_last_converged(given.network)
     spec = spec.with_settings(types=describe_types(run.engine.headers, data.split.encoding))
-    return run.publish(fitted, data, spec.settings, provenance, before, more)
+    return run.publish(fitted, data, spec, provenance, before, more)
 
 
 def _tally(data: TrainingData, space: ParameterSpace) -> Provenance:

@@ -24,6 +24,7 @@ def describe_fit(fitted: Fit, data: TrainingData, replayed: int) -> RunRecord:
         "bytes": {"shuffled": data.fragments.shuffled_bytes, "kept": data.fragments.kept_bytes},
         "iterations": len(own_trace),
         "total_iterations": len(outcome.trace),
+        "prior_rounds": fitted.prior_rounds,
         "resumed": replayed > 0,
         "log_likelihood": fitted.log_likelihood,
         "trace": list(own_trace),

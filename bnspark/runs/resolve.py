@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from bnspark.arrays import Floats
 from bnspark.cases.bins import with_cuts
 from bnspark.cases.specification import Specification
 from bnspark.errors import InputError
@@ -66,6 +67,7 @@ def resolve(network: Network, modelling: Modelling, continues: bool = False) -> 
     common_markers, own_markers = _read_markers(network, modelling.missing)
     renamed = _read_renamings(network, modelling.map)
     fixed = _find_fixed(network, modelling, stored.fixed)
+    network = network.with_variables(_mark_zeros(network, modelling, fixed))
     network = network.with_variables(_cut(network, modelling.cuts))
     numbered = {name: states for name in hidden if (states := _number_states(network[name], sizes.get(name)))}
     network = network.with_variables(replace(network[name], states=states) for name, states in numbered.items())
@@ -83,6 +85,7 @@ def resolve(network: Network, modelling: Modelling, continues: bool = False) -> 
         sampling_weight=stored.sampling_weight if continues else None,
         inferred=[variable.name for variable in network if not variable.states or variable.name in stored.inferred],
         types=stored.types,
+        learned_priors=stored.learned_priors,
     )
     bin_counts = _read_bin_counts(network, modelling.bins, hidden)
     gains_states = modelling.refuses_unknown and not continues
@@ -203,12 +206,27 @@ def _find_fixed(network: Network, modelling: Modelling, stored: Sequence[str]) -
             raise InputError(f"--fixed and --learn both name {quoted(name)}. Drop one.")
     fixed = set(modelling.fixed)
     if not modelling.textbook:
-        written = (variable for variable in network if not (network.is_fitted and variable.counts is not None))
-        logical = (
-            variable.name for variable in written if variable.table is not None and (variable.table % 1 == 0).all()
-        )
+        logical = (variable.name for variable, table in _list_written_tables(network) if (table % 1 == 0).all())
         fixed |= {*logical, *stored} - set(modelling.learn)
     for name in sorted(fixed):
         if network[name].table is None:
             raise InputError(f"{flag('fixed', name)} needs a table for {quoted(name)} in the network.")
     return [name for name in network.names if name in fixed]
+
+
+def _mark_zeros(network: Network, modelling: Modelling, fixed: Sequence[str]) -> Iterator[Variable]:
+    """The zeros of a table that someone wrote stay zeros, unless they also wrote a prior that allows the cell."""
+    free = set(network.names if modelling.textbook else modelling.learn)
+    for variable in network:
+        if variable.name in free and variable.zeros is not None:
+            yield replace(variable, zeros=None)
+    for variable, table in _list_written_tables(network):
+        is_zero = table == 0 if variable.prior is None else table + variable.prior == 0
+        if is_zero.any() and variable.zeros is None and variable.name not in free and variable.name not in fixed:
+            yield replace(variable, zeros=1.0 * is_zero)
+
+
+def _list_written_tables(network: Network) -> list[tuple[Variable, Floats]]:
+    """Those that bnspark did not learn."""
+    unlearned = (variable for variable in network if not (network.is_fitted and variable.counts is not None))
+    return [(variable, variable.table) for variable in unlearned if variable.table is not None]

@@ -25,7 +25,10 @@ class Resume:
         self._command = command
         self._output = output
         is_kept = bool(output.folder or command.access.scratch) and not command.is_dry_run
-        self.fingerprint = self._take_fingerprint(stamper, inventory) if is_kept else None
+        self.fingerprint: str | None = None
+        self.has_early_defaults = False  # whether release 0.1.0 began the run, which then ends as it would have there
+        if is_kept:
+            self._take_fingerprint(stamper, inventory)
         self.is_possible = bool(self.fingerprint) and inventory is not None and not command.access.source.where
         self._checkpoints: Checkpoints | None = None
 
@@ -78,20 +81,26 @@ class Resume:
             self._checkpoints.forget()
         clear_leftovers(self._output, self._command.access.scratch, keep=None if is_finished else self.fingerprint)
 
-    def _take_fingerprint(self, stamper: Stamper, inventory: Inventory | None) -> str | None:
+    def _take_fingerprint(self, stamper: Stamper, inventory: Inventory | None) -> None:
         command = self._command
-        if inventory is None:
-            return None if command.batch_id is None else command.fingerprint(command.batch_id)
-        if command.access.source.where and command.batch_id is None:  # A condition may depend on the day.
-            return None
-        stamps = stamper.stamp(inventory)
-        own = command.fingerprint({name: stamp.identity for name, stamp in stamps.items()})
+        if command.batch_id is None and (inventory is None or command.access.source.where):
+            return  # Such cases may change unnoticed: a condition may depend on the day.
+        cases: object = command.batch_id
+        if inventory is not None:
+            cases = {name: stamp.identity for name, stamp in stamper.stamp(inventory).items()}
+        self.fingerprint = command.fingerprint(cases)
         may_hold_another = self._has_traces("") or (self._output.model is not None and not command.is_in_place)
-        if self._has_traces(own) or not may_hold_another:
-            return own
-        # What lies in the folder may be this very run's, from when files were stamped without a full digest.
-        brief = command.fingerprint({name: inventory.brief_stamp(name) for name in stamps})
-        return brief if self._has_traces(brief) else own
+        if self._has_traces(self.fingerprint) or not may_hold_another:
+            return
+        # What lies in the folder may be this very run's from release 0.1.0, which stamped files more briefly.
+        if inventory is not None:
+            cases = {name: inventory.brief_stamp(name) for name in stamper.stamp(inventory)}
+        early = command.fingerprint(cases, has_early_defaults=True)
+        model = self._output.model_of(early)
+        is_to_be_redone = command.overwrite and model is not None and model.run["status"] == "converged"
+        if self._has_traces(early) and not is_to_be_redone:
+            self.fingerprint = early
+            self.has_early_defaults = True
 
     def _has_traces(self, fingerprint: str) -> bool:
         """Whether the folder holds a model with this fingerprint, or checkpoints whose fingerprint starts so."""

@@ -13,7 +13,6 @@ from bnspark.conditionals.space import ParameterSpace
 from bnspark.engine import Engine
 from bnspark.errors import InputError, NoCasesError
 from bnspark.formats.document import to_document
-from bnspark.metadata import Settings
 from bnspark.model import Model, Result
 from bnspark.network import Network
 from bnspark.records import RunRecord
@@ -117,13 +116,14 @@ class Run:
         self,
         fitted: Fit,
         data: TrainingData,
-        settings: Settings,
+        spec: Specification,
         provenance: Provenance,
         before: Network | None,
         more: RunRecord,
     ) -> Result:
         """Write the model, unless it has moved too far from the one `before`. `more` goes into its record."""
         command, output = self.command, self.output
+        settings = spec.with_settings(learned_priors=fitted.learned_priors).settings
         if before is not None:
             command.guards.check_drift(before, fitted.network, settings.hidden, output.record)
             if not fitted.converged:
@@ -136,6 +136,7 @@ class Run:
             **output.record,
             **describe_fit(fitted, data, self.resume.replayed),
             **more,
+            "freed_zeros": list(spec.freed),
             "path": self.engine.path,
             "input": self._name_input(),
             "fingerprint": self.resume.fingerprint,

@@ -63,6 +63,7 @@ class TrainingData:
     observed: Floats  # [cell]: the counts of fully observed families
     fragments: Fragments
     sampling: Sampling | None  # None where every fragment is exact
+    earlier_seen: Floats | float = 0  # [variable]: in an update, the old cases that had a value
 
     @property
     def sets_at_once(self) -> int:

@@ -43,6 +43,8 @@ def infer_partition(
             log_likelihood += record.weights[0] * count_by_conditioning(layout, cutset, record.weights[0], runner)
         elif sampled:
             sampled.count(read_records(layout, body))
+    if sampled and sampled.has_failed:
+        log_likelihood[:] = -np.inf
     columns = [np.full(len(cells), signature), log_likelihood + runner.log_likelihood, runner.counts]
     if sampled:
         columns += [np.tile(vector, (len(cells), 1)) for vector in (sampled.memory, sampled.variance)]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
-from bnspark.conditionals.base import Parameters, Statistics
+from bnspark.conditionals.base import Cells, Parameters, Statistics
 from bnspark.conditionals.space import ParameterSpace
 from bnspark.learning.em import EmRun
 from bnspark.learning.identifiability import probe_identifiability
@@ -58,6 +58,13 @@ class Fit:
     log_likelihood: float | None  # unknown where fragments were sampled, and so is the objective
     outcome: EmOutcome
     uninformed_rows: dict[str, list[int]]
+    space: ParameterSpace  # with the prior that EM held
+    prior_rounds: int = 0  # the passes that it took to learn that
+
+    @property
+    def learned_priors(self) -> list[str]:
+        is_empirical = self.space.prior.is_empirical[self.space.rows.table_starts]
+        return list(compress(self.network.names, is_empirical))
 
     @property
     def converged(self) -> bool:
@@ -71,13 +78,16 @@ def fit_parameters(
     numbered: Sequence[str] = (),
     e_step: EStep | None = None,
     progress: Progress = report_nothing,
+    counted: Cells | None = None,
 ) -> Fit:
     """`numbered` are the hidden variables whose states have no names. `e_step` is the data's, with checkpoints.
 
+    `counted` are tables from the counts, if some are at hand that are better than those of the observed counts.
     It raises `ImpossibleStartError` where some case has probability zero.
     """
     e_step = e_step or partial(data.e_step, space)
-    starts = generate_starts("network" if em.keeps_labels else em.init, data, space, em.seed, is_as_given=em.textbook)
+    init = "network" if em.keeps_labels else em.init
+    starts = generate_starts(init, data, space, em.seed, counted, is_as_given=em.textbook)
     if data.sampling:
         sampled_e_step = SampledEStep(e_step, data.sampling.sweeps, em.max_passes)
         sampled = MonteCarloEm(sampled_e_step, space, em.tolerance, em.seed, progress).run(next(starts))
@@ -149,7 +159,7 @@ def _finish(outcome: EmOutcome, data: TrainingData, space: ParameterSpace, em: E
         outcome = _with_last_objective(outcome, log_likelihood + space.log_prior(estimate), em.tolerance)
     by_variable = zip(space.network.names, space.rows.split(1.0 * is_uninformed), strict=True)
     uninformed_rows = {name: np.flatnonzero(own[:, 0]).tolist() for name, own in by_variable if own.any()}
-    return Fit(space.write(parameters, counts), log_likelihood, outcome, uninformed_rows)
+    return Fit(space.write(parameters, counts), log_likelihood, outcome, uninformed_rows, space)
 
 
 def _with_last_objective(outcome: EmOutcome, last: float, tolerance: float) -> EmOutcome:

@@ -32,16 +32,20 @@ class History(NamedTuple):
     weight: float  # before sampling weights are rescaled
     squared_weight: float
     whole: Mapping[str, float]  # by variable: how much of its counts was observed, and not inferred
+    seen: Floats  # [variable]: the cases with a value
 
 
 def make_update_space(spec: Specification, prior: PriorSpec) -> ParameterSpace:
-    """A fitted table has the prior that it was fitted with, and no other."""
-    network = spec.network
-    virtual = []
+    """A fitted table has the prior that it was fitted with, and no other. One that was learned is learned again."""
+    network, settings = spec.network, spec.settings
+    virtual: list[Floats | None] = []
     for variable in network:
-        own = prior if variable.counts is None else PriorSpec()
-        virtual.append(own.choose_virtual_counts(network, variable) if variable.prior is None else variable.prior)
-    space = ParameterSpace(network, make_prior(network, virtual, spec.settings.estimate, set(spec.settings.fixed)))
+        if variable.prior is not None and variable.name not in settings.learned_priors:
+            virtual.append(variable.prior)
+        else:
+            own = prior if variable.counts is None else PriorSpec()
+            virtual.append(own.choose_virtual_counts(network, variable, settings))
+    space = ParameterSpace(network, make_prior(network, virtual, settings))
     space.require_tables("update")
     return space
 
@@ -68,10 +72,11 @@ class Increment:
         totals = zip(network.names, rows.by_table(old_counts), strict=True)
         old_whole = np.array([carried * old.whole[name] if name in old.whole else total for name, total in totals])
         observed = old_counts + new.observed * (scale / new.summary.scale)
-        data = replace(new, observed=observed, summary=replace(new.summary, scale=scale))
+        data = replace(new, observed=observed, summary=replace(new.summary, scale=scale), earlier_seen=fade * old.seen)
         new_whole = rows.by_table(observed - old_counts)
         whole = dict(zip(network.names, (old_whole + new_whole).tolist(), strict=True))
-        return Increment(data, History(weight, squared_weight, whole), old_counts, old_whole, new_whole)
+        history = History(weight, squared_weight, whole, fade * old.seen + new.summary.seen_cases)
+        return Increment(data, history, old_counts, old_whole, new_whole)
 
     @property
     def effective_cases(self) -> float:

@@ -24,11 +24,12 @@ class Sampling(NamedTuple):
     seed: int
     cases_a_weight: float  # how many cases a weight of 1 stands for
     iteration: int = 0  # Each has its own random numbers, or EM would fit its tables to them.
+    is_trial: bool = False
 
     def for_pass(self, request: Pass | None) -> "Sampling":
         if request is None:
             return self
-        return self._replace(sweeps=request.sweeps or self.sweeps, iteration=request.number)
+        return self._replace(sweeps=request.sweeps or self.sweeps, iteration=request.number, is_trial=request.is_trial)
 
 
 class SampledCounter:
@@ -43,6 +44,7 @@ class SampledCounter:
         self._runner = runner
         self._sampling = sampling
         self._sets = len(tables)
+        self.has_failed = False  # whether a trial has found no possible state for some case
         self.memory = np.zeros(len(layout.states))
         self.variance = np.zeros(len(layout.states))
 
@@ -65,9 +67,12 @@ class SampledCounter:
         try:
             chains = Chains(self._sampler, variables, cells, is_hasty, random)
         except NoPossibleStateError:
+            if self._sampling.is_trial:
+                self.has_failed = True
+                return
             raise RunError(
-                "the sampler found no possible state for a case: either the fixed tables rule it out, or they tie too "
-                "many variables together. Check the data, or learn those tables with --learn."
+                "the sampler found no possible state for a case: either the zeros of the tables rule it out, or they "
+                "tie too many variables together. Check the data, or learn those tables with --learn."
             ) from None
         own_start = chains.states[variables]
         other_start = own_start[:, (np.arange(total) ^ 1) % total]  # A chain that started in the same way.

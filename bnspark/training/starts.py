@@ -39,13 +39,14 @@ def find_rarely_observed(data: TrainingData, prior: Prior) -> Flags:
 
 
 def generate_starts(
-    init: Init, data: TrainingData, space: ParameterSpace, seed: int, is_as_given: bool
+    init: Init, data: TrainingData, space: ParameterSpace, seed: int, counted: Cells | None, is_as_given: bool
 ) -> Iterator[Parameters]:
     """The start that `init` names, and then random ones without end."""
     prior, rows = space.prior, space.rows
     random = np.random.default_rng(seed)
     is_rare = find_rarely_observed(data, prior)
-    counted = rows.normalise(data.observed + np.maximum(prior.added, 1))
+    if counted is None:
+        counted = rows.normalise(data.observed + np.maximum(prior.added, 1))
     noise = rows.draw(random)
     mix = 0.0 if is_as_given else _MIX
     if init == "auto":
@@ -53,7 +54,8 @@ def generate_starts(
         first += mix * (noise - first) * (is_rare | (rows.totals(data.observed) == 0))
     elif init == "network":
         # A fitted row whose cells all get virtual counts has no zero to be stuck in, and is near its optimum.
-        is_mixed = (rows.totals(1.0 * (prior.added * prior.given == 0)) > 0) | (not space.network.is_fitted)
+        may_stick = (prior.added * prior.given == 0) & prior.is_allowed
+        is_mixed = (rows.count_flags(may_stick) > 0) | (not space.network.is_fitted)
         mixed_in = np.where(is_rare, (noise + rows.uniform) / 2, rows.uniform)
         first = prior.given + mix * is_mixed * (mixed_in - prior.given)
     else:
@@ -68,5 +70,5 @@ def _guess_tables(prior: Prior, noise: Cells) -> Cells:
     """The user's tables, or else an informative prior, since they attach hidden states to their names."""
     rows = prior.rows
     is_informative = rows.by_table(prior.virtual, np.maximum) > rows.by_table(prior.virtual, np.minimum)
-    from_prior = np.where(rows.spread_flags(is_informative), rows.normalise(prior.virtual), noise)
+    from_prior = np.where(rows.spread_flags(is_informative) & ~prior.is_empirical, rows.normalise(prior.virtual), noise)
     return np.where(prior.has_given, prior.given, from_prior)

@@ -18,6 +18,8 @@ from bnspark.lowering.lower import lower
 from bnspark.training.data import SplitSpec, TrainingData, prepare
 from bnspark.training.fitting import EmSpec, Fit, fit_parameters
 from bnspark.training.impossible import explain_impossible_cases
+from bnspark.training.prior_rounds import learn_prior
+from bnspark.training.zeros import free_zeros
 from bnspark.wording import flag, quoted
 
 log = logging.getLogger(__name__)
@@ -34,7 +36,7 @@ class Trainer:
         return replace(self, em=em)
 
     def read(self, spec: Specification, fold: Fold | None = None) -> tuple[Specification, TrainingData]:
-        """The specification with all its states, and the data."""
+        """The specification with all its states and only the zeros that the cases allow, and the data."""
         if not spec.settings.find_columns(spec.network):
             raise InputError("every variable is hidden, so the cases tell nothing.")
         encoding = make_encoding(self.engine.headers, spec, self.reading)
@@ -46,12 +48,12 @@ class Trainer:
         split = SplitSpec(lowered, encoding.with_fold(fold), self.em.textbook, self.em.most_cells)
         data = prepare(self.engine, split, self.em.sweeps, self.em.seed)
         log.info("Read %s cases: %s distinct fragments.", f"{data.summary.cases:,.0f}", f"{data.fragments.count:,}")
-        return stated, data
+        return free_zeros(stated, data), data
 
     def make_space(self, spec: Specification) -> ParameterSpace:
         network = spec.network
-        virtual = [self.prior.choose_virtual_counts(network, variable) for variable in network]
-        return ParameterSpace(network, make_prior(network, virtual, spec.settings.estimate, set(spec.settings.fixed)))
+        virtual = [self.prior.choose_virtual_counts(network, variable, spec.settings) for variable in network]
+        return ParameterSpace(network, make_prior(network, virtual, spec.settings))
 
     def fit(
         self,
@@ -61,8 +63,12 @@ class Trainer:
         wrap_e_step: Callable[[EStep], EStep] = lambda e_step: e_step,
         progress: Progress = report_nothing,
     ) -> Fit:
+        space, counted, rounds = learn_prior(data, space)
+        e_step = wrap_e_step(partial(data.e_step, space))
         try:
-            return fit_parameters(data, space, self.em, numbered, wrap_e_step(partial(data.e_step, space)), progress)
+            return replace(
+                fit_parameters(data, space, self.em, numbered, e_step, progress, counted), prior_rounds=rounds
+            )
         except ImpossibleStartError as error:
             raise explain_impossible_cases(self.engine, data, space.prior, space.to_cells(error.parameters)) from None
 

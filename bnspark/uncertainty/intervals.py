@@ -4,6 +4,8 @@ A probability p in a row of n complete cases has the posterior Beta(p n, (1 - p)
 every case that informs it, the interval is exact. Elsewhere n becomes
 
     n / (inflation from missing values) / (design effect of sampling weights).
+
+The error of a learned prior lowers n further.
 """
 
 from contextlib import closing
@@ -24,7 +26,9 @@ from bnspark.lowering.lower import lower_tables
 from bnspark.network import Network
 from bnspark.records import IntervalsRecord
 from bnspark.training.data import TrainingData, prepare
+from bnspark.training.fitting import Fit
 from bnspark.uncertainty.information import Information
+from bnspark.uncertainty.learned_priors import count_prior_draws, draw_prior_errors
 
 LEVEL = 0.95
 
@@ -53,16 +57,15 @@ def check_affordable(data: TrainingData, space: ParameterSpace) -> None:
         raise InputError(f"with missing values, --intervals takes up to {_MOST_CELLS:,} cells; here are {cells:,}.")
 
 
-def with_intervals(
-    engine: Engine, network: Network, data: TrainingData, space: ParameterSpace, seed: int
-) -> tuple[Network, IntervalsRecord]:
+def with_intervals(engine: Engine, fitted: Fit, data: TrainingData, seed: int) -> tuple[Network, IntervalsRecord]:
     """The fitted network with its intervals and deviations, and a record of how they were found."""
-    rows = space.rows
+    network, space = fitted.network, fitted.space
+    rows, prior = space.rows, space.prior
     cells = lower_tables(network)
     counts = rows.join(variable.counts for variable in network)
-    proper = space.with_added(make_proper(space.prior.virtual, counts))
+    varies = prior.is_learned & prior.is_allowed & (rows.count_flags(prior.is_allowed) > 1)
+    proper = space.with_added(make_proper(rows, prior.virtual, counts, prior.is_allowed))
     added = proper.prior.added
-    varies = space.prior.is_learned & (rows.uniform < 1)
     is_weighted = data.split.encoding.weighting.sampling is not None
     is_inferred = varies & rows.spread_flags((rows.by_table(counts - data.observed) > 1e-9) | is_weighted)
 
@@ -71,15 +74,17 @@ def with_intervals(
         no_draws = np.zeros((0, len(cells)))
         posterior = _Posterior(centre, rows.totals(counts + added), no_draws, {"level": LEVEL, "method": "dirichlet"})
     else:
-        if (added != space.prior.added).any():  # The information is taken at the posterior's mode.
+        if (added != prior.added).any():  # The information is taken at the posterior's mode.
             em = MultiStart(partial(data.e_step, proper), proper, _TOLERANCE, _PASSES, data.sets_at_once)
             centre = em.run([centre])[0].best.update
         posterior = _find_posterior(engine, data, proper, centre, is_inferred, seed)
 
-    lower, upper = find_beta_interval(posterior.centre, posterior.cases)
+    cases = _add_variance(cells, posterior.cases, _find_prior_variances(fitted, data, seed))
+    lower, upper = find_beta_interval(cells, posterior.centre, cases)
     # Zero is allowed where no case was seen, the prior is weak, and all else is worth less than a case.
     lower[(data.observed == 0) & (added <= 1) & (posterior.centre * posterior.cases < added + 1)] = 0
-    upper[rows.totals(1.0 * (lower > 0)) == (lower > 0)] = 1  # All other cells of the row may be zero.
+    lower[~prior.is_allowed] = 0
+    upper[rows.count_flags(lower > 0) == (lower > 0)] = 1  # All other cells of the row may be zero.
     alternatives = rows.join_sets([variable.alternatives for variable in network], cells)
     within = np.vstack([lower, upper, cells, alternatives])
     lower = np.where(varies, within.min(axis=0), cells)
@@ -87,17 +92,42 @@ def with_intervals(
     return _write(network, rows, lower, upper, posterior, is_inferred), posterior.record
 
 
-def find_beta_interval(means: Floats, cases: Floats) -> Floats:
-    """[lower or upper, probability]"""
+def find_beta_interval(estimates: Floats, centres: Floats, cases: Floats) -> Floats:
+    """[lower or upper, probability]. `centres` are the probabilities under the prior of `make_proper`.
+
+    That prior is only there to give empty cells a variance. So it may move an interval by no more than half a case.
+    """
     tails = np.array([[1 - LEVEL], [1 + LEVEL]]) / 2
     cases = cases.clip(max=1e13)
-    ends: Floats = scipy.special.betaincinv((means * cases).clip(1e-9), ((1 - means) * cases).clip(1e-9), tails)
+    hits = estimates * cases + ((centres - estimates) * cases).clip(-_JEFFREYS, _JEFFREYS)
+    ends: Floats = scipy.special.betaincinv(hits.clip(_JEFFREYS), (cases - hits).clip(_JEFFREYS), tails)
     return ends
 
 
-def make_proper(virtual: Floats, counts: Floats) -> Floats:
-    """Under a virtual count near zero, an empty cell would be certain to be zero. It gets Jeffreys's prior."""
-    return np.where((virtual == 0) | (counts < 1), np.maximum(virtual, _JEFFREYS), virtual)
+def _add_variance(shares: Floats, cases: Floats, variances: Floats) -> Floats:
+    """How many cases a share is still worth, once it has this much more variance."""
+    return cases / (1 + cases * variances / (shares * (1 - shares)).clip(1e-300))  # type: ignore[no-any-return]
+
+
+def make_proper(rows: TableRows, virtual: Floats, counts: Floats, is_allowed: Flags) -> Floats:
+    """Under a virtual count near zero, an empty cell would be certain to be zero.
+
+    It gets its share of one case for the row (Perks, 1947), which for two states is Jeffreys's prior.
+    """
+    least = is_allowed / rows.count_flags(is_allowed).clip(1)
+    return np.where((virtual == 0) | (counts < 1), np.maximum(virtual, least), virtual)
+
+
+def _find_prior_variances(fitted: Fit, data: TrainingData, seed: int) -> Floats:
+    network, rows = fitted.network, fitted.space.rows
+    seen = dict(zip(network.names, data.summary.seen_cases / data.summary.cases, strict=True))
+    random = np.random.default_rng([seed, 3])
+    count = count_prior_draws(len(rows.uniform))
+    variances = {
+        name: np.square(draw_prior_errors(network, network[name], seen, count, random)).mean(axis=0)
+        for name in fitted.learned_priors
+    }
+    return rows.join(map(variances.get, network.names))
 
 
 def _find_posterior(
@@ -153,6 +183,6 @@ def _write(
     ]
     centres = rows.split(posterior.centre)
     deviations = rows.split_sets(posterior.draws)
-    for place in np.flatnonzero(is_inferred[rows.table_starts]):
+    for place in np.flatnonzero(rows.by_table(is_inferred.astype(np.float64))):
         variables[place] = replace(variables[place], centre=centres[place], deviations=deviations[place])
     return network.with_variables(variables)

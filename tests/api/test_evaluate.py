@@ -106,7 +106,7 @@ def test_a_case_without_a_prediction_counts_as_wrong():
 def test_leaving_one_out_has_a_closed_form(cases):
     options = {"frequency_weight": "n"} if len(cases) == 2 else {}
     fitted = bnspark.fit("[X]", cases, **options)
-    (found,) = bnspark.evaluate(fitted, cases, folds=10)["models"]
+    (found,) = bnspark.evaluate(fitted, cases, folds=10, virtual_count=1)["models"]
     assert found["log_likelihood"] == pytest.approx(7 * np.log(7 / 11) + 3 * np.log(3 / 11))
 
 

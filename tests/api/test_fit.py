@@ -44,7 +44,9 @@ def test_rows_that_no_case_informs_are_kept_or_uniform_and_reported(estimate):
     assert "Rows that no case supports: 3" in str(result)
     assert_allclose(bnspark.fit(EXPERT, cases, estimate=estimate, textbook=True).model.table("C")[1:], 0.5)
     bare = network({"name": "A", "states": list("abc")}, {"name": "B", "states": list("xyz"), "parents": ["A"]})
-    assert_allclose(bnspark.fit(bare, table("A B", "a x"), estimate=estimate).model.table("B")[1:], 1 / 3)
+    assert_allclose(
+        bnspark.fit(bare, table("A B", "a x"), estimate=estimate, virtual_count=1).model.table("B")[1:], 1 / 3
+    )
 
 
 def test_a_frequency_weight_is_so_many_copies():
@@ -121,7 +123,7 @@ def test_a_model_carries_its_settings_to_the_next_fit(tmp_path):
     again = bnspark.fit(tmp_path, cases)
     assert (again.model["A"].states, again.run["missing"]["A"]) == (("one", "two"), 1)
     assert (again.model.settings["estimate"], again.model.settings["hidden"]) == ("ml", ["H"])
-    assert_allclose(bnspark.fit(tmp_path, cases, estimate="smoothed").model["B"].prior, 1)
+    assert bnspark.fit(tmp_path, cases, estimate="smoothed").model.settings["learned_priors"] == ["H", "A", "B"]
 
 
 @pytest.mark.parametrize("name", ["model.json", "model.bif"])

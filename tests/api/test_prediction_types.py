@@ -87,7 +87,7 @@ def test_an_update_keeps_the_type_and_an_average_unifies_it():
 
 
 def test_an_impossible_case_is_null():
-    model = bnspark.fit(GRAPH, cases_with([False, True])).model
+    model = bnspark.fit(GRAPH, cases_with([False, True]), virtual_count=1).model
     model = model.with_variables([model["x"].with_table([[1, 0]])])
     found = bnspark.predict(model, pandas.DataFrame({"x": ["a", "b"]}), target="y", probability_columns=True)
     assert found["y_prediction"].equals(pandas.Series([False, None], dtype="boolean"))

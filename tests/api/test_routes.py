@@ -30,7 +30,7 @@ def test_names_and_states_that_are_numbers(number):
 
 def test_numpy_values_in_options():
     options = {"map": {0: {np.int64(1): "low", np.float64(2): "high"}}, "missing": {1: np.int64(2)}}
-    model = bnspark.fit("[0][1]", CASES, **options).model
+    model = bnspark.fit("[0][1]", CASES, virtual_count=1, **options).model
     assert (model[0].states, model[1].states) == (("high", "low"), ("1",))
     assert model.probability(0, 1) == model.probability(0, "low") == pytest.approx(4 / 6)
 

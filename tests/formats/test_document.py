@@ -90,7 +90,7 @@ def test_a_bad_variable_is_refused_by_name(entry, message):
 @pytest.mark.parametrize(
     ("text", "extension", "message"),
     [
-        ('{"format_version": 2, "new": 1}', ".json", "format_version 2 is newer"),
+        ('{"format_version": 3, "new": 1}', ".json", "format_version 3 is newer"),
         ('{"variable": []}', ".json", 'unknown key "variable". Did you mean "variables"?'),
         ('{"variables": [{}]}', ".json", 'variable 1 needs the key "name"'),
         ('{"variables": ["a"]}', ".json", "variable 1 must be an object"),

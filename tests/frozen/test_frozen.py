@@ -170,5 +170,5 @@ def test_an_interrupted_fit_goes_on_from_its_checkpoint(tmp_path, s3_endpoint):
     shutil.copytree(FROZEN / "interrupted", tmp_path / "out")
     result = bnspark.fit(GRAPH, file, engine="local", out=tmp_path / "out")
     assert result.run["resumed"]
-    assert_same_tables(result.model, bnspark.fit(GRAPH, cases(400, seed=0, loss=0.4)).model)
+    assert_same_tables(result.model, bnspark.fit(GRAPH, cases(400, seed=0, loss=0.4), virtual_count=1).model)
     assert sorted(uris.names_in(tmp_path / "out")) == ["model.json", "run.json"]

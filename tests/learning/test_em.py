@@ -107,7 +107,8 @@ def test_a_saddle_without_any_hidden_variable():
 @pytest.mark.parametrize("start", [0, 1e-9, 1e-4])
 def test_a_zero_in_the_start_does_not_stick(start, options):
     cases = bnspark.sample(star(), 20_000).drop(["X"])
-    result = bnspark.fit(star(rows=((1 - start, start), (0.2, 0.8))), cases, hidden="X", init="network", **options)
+    given = star(rows=((1 - start, start), (0.2, 0.8)))
+    result = bnspark.fit(given, cases, hidden="X", init="network", learn=list("ABC"), **options)
     assert result.converged
     assert_same_tables(result.model, star(), 0.03)
 
@@ -125,7 +126,7 @@ def test_nine_tenths_of_a_column_missing_reaches_the_closed_form(estimate):
 
 def test_acceleration_at_least_halves_the_passes():
     cases = bnspark.sample(star(rows=((0.7, 0.3), (0.3, 0.7)), children="ABCDE"), 5_000).drop(["X"])
-    options = {"hidden": "X", "init": "random", "restarts": 1}
+    options = {"hidden": "X", "init": "random", "restarts": 1, "virtual_count": 1}
     fast, plain = (
         bnspark.fit(without_tables(star(children="ABCDE")), cases, textbook=t, **options) for t in (False, True)
     )
@@ -182,7 +183,7 @@ GATE = network(
 def test_a_logical_table_is_fixed_unless_learned():
     cases = table("A B Or Copy", "on off on on", "off ? on ?")
     assert_allclose(bnspark.fit(GATE, cases).model.table("Or"), GATE["variables"][2]["table"])
-    assert bnspark.fit(GATE, cases, learn="Or").model.table("Or")[2, 1] == pytest.approx(2 / 3)
+    assert bnspark.fit(GATE, cases, learn="Or", virtual_count=1).model.table("Or")[2, 1] == pytest.approx(2 / 3)
     assert bnspark.fit(GATE, cases, textbook=True).model.settings["fixed"] == []
 
 

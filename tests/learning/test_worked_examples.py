@@ -1,5 +1,7 @@
 """Known right answers, with their literal figures."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -25,7 +27,7 @@ def test_thumbtack():
 
 def test_letter_pairs():
     cases = table("T1 T2", (32, "a a"), (20, "a b"), (17, "b a"), (31, "b b"))
-    for options in ({}, {"virtual_count": 1}, {"ess": 4}):
+    for options in ({"textbook": True}, {"virtual_count": 1}, {"ess": 4}):
         model = bnspark.fit("[T1][T2|T1]", cases, **options).model
         assert_allclose(model.table("T2"), [[33 / 54, 21 / 54], [18 / 50, 32 / 50]])
     assert_allclose(model["T1"].prior, [[2, 2]])
@@ -105,7 +107,8 @@ def test_restarts_go_on_until_the_best_recurs(seed):
 def test_no_false_convergence_on_election(seed, estimate):
     result = latent_classes("election", 3, 12, estimate=estimate, seed=seed, restarts=1)
     cases = pd.read_csv(public("cases/election.csv")).iloc[:, :12].dropna()
-    precise = bnspark.fit(result, cases, textbook=True, init="network", tol=1e-11, max_iter=20_000)
+    held = replace(result.model, settings=result.model.settings | {"learned_priors": []})
+    precise = bnspark.fit(held, cases, textbook=True, init="network", tol=1e-11, max_iter=20_000)
     assert precise.converged
     for variable in result.model:
         assert_allclose(variable.table, precise.model.table(variable.name), atol=1e-3)
@@ -116,7 +119,7 @@ def test_sizes_are_compared_at_their_maximum_likelihood():
         return latent_classes("carcinoma", classes, **options).log_likelihood - (8 * classes - 1) / 2 * np.log(118)
 
     assert max((2, 3, 4), key=lambda classes: bic(classes, estimate="ml")) == 3
-    assert max((2, 3, 4), key=bic) == 2
+    assert max((2, 3, 4), key=lambda classes: bic(classes, virtual_count=1)) == 2
 
 
 @pytest.mark.parametrize("estimate", ["smoothed", "ml"])

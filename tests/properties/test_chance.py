@@ -35,7 +35,7 @@ def test_equal_rows_in_different_partitions_get_their_own_folds(threads, tmp_pat
     for number in range(8):
         write(tmp_path / f"{number}.parquet", {"X": ["h"]})
     coin = network({"name": "X", "states": ["h", "t"]})
-    (found,) = bnspark.evaluate(coin, tmp_path, folds=4, engine="local")["models"]
+    (found,) = bnspark.evaluate(coin, tmp_path, folds=4, engine="local", virtual_count=1)["models"]
     assert 8 * np.log(3 / 4) < found["log_likelihood"] <= 8 * np.log(7 / 8)
 
 

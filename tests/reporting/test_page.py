@@ -46,8 +46,8 @@ def warnings(page):
 
 def test_a_small_model(view, tmp_path):
     cases = table("A B", (6, "a x"), (2, "a y"), (40, "b y"))
-    bnspark.fit("[A][B|A]", cases[4:], out=tmp_path)
-    bnspark.fit("[A][B|A]", cases, out=tmp_path, overwrite=True, intervals=True)
+    bnspark.fit("[A][B|A]", cases[4:], out=tmp_path, virtual_count=1)
+    bnspark.fit("[A][B|A]", cases, out=tmp_path, overwrite=True, intervals=True, virtual_count=1)
     page = view(bnspark.report(tmp_path))
     assert page.locator("#n0 text").all_text_contents() == ["A", "a", "18.0%", "b", "82.0%"]
     # The 2.5% and 97.5% points of Beta(7, 3) are 0.3999 and 0.9251.

@@ -16,7 +16,7 @@ from pyarrow.dataset import Dataset
 
 import bnspark
 from tests.support.forms import TRUTH, VALUES, as_arrow
-from tests.support.oracle import conditioned, enumerated
+from tests.support.oracle import as_table, conditioned, enumerated
 
 TARGET = TRUTH.index["Flag"]
 READ = {"cuts": "Age=40"}  # What a command without the network must be told.
@@ -55,7 +55,11 @@ def check_fit(codes, cases, options, folder):
     assert (result.converged, result.run["cases"]) == (True, codes.shape[1])
     assert result.log_likelihood == pytest.approx(expected, rel=1e-10)
     for name, own in counts.items():
-        assert_allclose(result.model.table(name), (own + 1) / (own + 1).sum(axis=1, keepdims=True), atol=1e-7)
+        smoothed = own + result.model[name].prior
+        assert_allclose(result.model.table(name), smoothed / smoothed.sum(axis=1, keepdims=True), atol=1e-7)
+    plain = bnspark.fit(TRUTH.with_variables(each.with_table(None) for each in TRUTH), as_table(TRUTH, codes), seed=1)
+    for variable in plain.model:  # The learned prior is a function of the cases alone.
+        assert_allclose(result.model[variable.name].prior, variable.prior, rtol=1e-6)
 
 
 def check_predict(codes, cases, options, folder):

@@ -24,7 +24,7 @@ def ends(result, name):
 
 def test_complete_cases_have_dirichlet_posteriors(tmp_path):
     cases = table("T1 T2", (32, "a a"), (20, "a b"), (17, "b a"), (31, "b b"))
-    result = bnspark.fit("[T1][T2|T1]", cases, intervals=True, out=tmp_path)
+    result = bnspark.fit("[T1][T2|T1]", cases, intervals=True, out=tmp_path, virtual_count=1)
     stored = json.loads((tmp_path / "model.json").read_text())["variables"][1]
     assert [stored["lower"][0][0], stored["upper"][0][0]] == pytest.approx(beta.ppf(TAILS, 33, 21))
     assert "deviations" not in stored

@@ -1,0 +1,17 @@
+"""Who descends from whom."""
+
+from collections.abc import Iterable
+
+from bnspark.network import Network
+
+
+def find_ancestors(network: Network, names: Iterable[str]) -> set[str]:
+    """These variables, and all their ancestors."""
+    found: set[str] = set()
+    waiting = list(names)
+    while waiting:
+        variable = network[waiting.pop()]
+        if variable.name not in found:
+            found.add(variable.name)
+            waiting += variable.parents
+    return found
