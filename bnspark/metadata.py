@@ -10,6 +10,16 @@ from bnspark.network import Network
 Estimate = Literal["smoothed", "mode", "ml"]
 
 
+class BinMoments(BaseModel):
+    """Of the numbers in one bin. A bin with too few cases has a mean and a variance that give none of them away."""
+
+    model_config = ConfigDict(defer_build=True, frozen=True, allow_inf_nan=False)
+
+    cases: float
+    mean: float
+    variance: float
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(defer_build=True, frozen=True)
 
@@ -26,6 +36,8 @@ class Settings(BaseModel):
     sampling_weight: str | None = None
     inferred: list[str] = []  # the variables whose states came from the data; all others have them for good
     types: dict[str, str] = {}  # by variable: the Arrow type that its column had in the fit, unless that was text
+    unknown: Literal["error", "missing"] = "error"  # how a value that fits no state was taken
+    bin_moments: dict[str, list[BinMoments]] = {}  # by binned variable: one for each state
     learned_priors: list[str] = []  # the variables whose `prior` came from the cases, and is learned again with them
 
     @staticmethod

@@ -48,6 +48,14 @@ class FreedZero(TypedDict):
     given: dict[str, str]
 
 
+class Preparation(TypedDict):
+    """What `structure` did to a column, unasked."""
+
+    column: str
+    action: Literal["binned", "grouped", "left out"]
+    detail: str  # such as "into 4 bins", or "like an identifier"
+
+
 class Drift(TypedDict):
     """How far a table has moved, and the entry that tells most of that."""
 
@@ -135,6 +143,7 @@ class RunRecord(TypedDict, total=False):
     sizes: list[SizeRecord]
 
     # The graph search.
+    prepared: list[Preparation]
     score: float
     score_name: str
     rounds: int
@@ -146,6 +155,7 @@ class RunRecord(TypedDict, total=False):
     reused: str
     updates: str | None
     unchanged: bool
+    new_states: dict[str, list[str]]
 
     # A dry run.
     variables: dict[str, ColumnPreview]

@@ -92,6 +92,11 @@ class PredictKeywords(groups.Source, groups.Hidden, groups.Values, groups.Engine
     target: Annotated[Texts, Option([], "Add X_prediction and X_probability.", "X")]
     probability_columns: Annotated[bool, Option(False, "Also add X_probability_STATE, a plain column for each state.")]
     impute: Annotated[bool, Option(False, "Fill missing cells with the most probable completion.")]
+    draws: Annotated[
+        int | None,
+        Option(None, "With --impute: M completed copies, drawn from the posterior.", "M", least=1, most=1_000),
+    ]
+    seed: Annotated[int, Option(0, "Seeds the draws.", "S", least=0)]
     log_likelihood: Annotated[bool, Option(False, "Add each case's log_likelihood.")]
     model_prior: Annotated[Numbers | None, Option(None, "The weight of each model in their average.", "P1,P2")]
     overwrite: Annotated[bool, Option(False, "Replace earlier predictions at --out.", is_common=True)]

@@ -58,6 +58,10 @@ def remarks(network: Network, run: RunRecord) -> Iterator[Remark]:
             "It says only that two variables go together.",
         )
         yield Remark(f"Score ({run['score_name']}, higher is better): {run['score']:,.4f}")
+    if changes := [f"{own['column']} {own['action']} ({own['detail']})" for own in run.get("prepared", ())]:
+        yield Remark(f"Columns: {listing(changes, 40)}", "Options such as --bins, --top and --columns overrule this.")
+    for name, states in run.get("new_states", {}).items():
+        yield Remark(f"New states of {name}: {listing(states)}", is_warning=True)
     if sizes := run.get("sizes"):
         yield Remark(f"States of {sizes[0]['hidden']}, chosen by BIC: {len(network[sizes[0]['hidden']].states)}")
     yield from _remark_on_em(run)
