@@ -19,6 +19,13 @@ PARTITION_BYTES = 64 << 20
 PARTITION: ContextVar[int] = ContextVar("partition")  # The number of the one that the running task has.
 
 
+class Declared(NamedTuple):
+    """What a table says of a column, beside its name and its type."""
+
+    levels: tuple[str, ...] = ()  # its categories, in their order, used or not
+    label: str | None = None
+
+
 class Header(NamedTuple):
     """The columns that some of the cases have."""
 
@@ -27,6 +34,7 @@ class Header(NamedTuple):
     weight: str | None = None  # the column that, by the file's format, says how many cases a row stands for
     has_findings: bool = False  # whether values follow the notation of Hugin's and Netica's case files
     is_text: bool = False  # whether the header itself had to be found
+    declared: Sequence[Declared] = ()  # [column], or empty where nothing is declared
 
 
 class Status(NamedTuple):

@@ -31,6 +31,8 @@ class Settings(BaseModel):
     missing_by_variable: dict[str, list[str]] = {}
     columns: dict[str, str] = {}
     map: dict[str, dict[str, str]] = {}
+    top: dict[str, int] = {}  # by variable: how many values it keeps as states; all the rest are the state "other"
+    null_states: dict[str, str] = {}  # by variable: the state that a missing value is
     indicators: dict[str, str] = {}  # by variable: the one that says whether it is missing
     frequency_weight: str | None = None  # the columns that the model's cases were weighted by
     sampling_weight: str | None = None

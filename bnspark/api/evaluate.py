@@ -1,6 +1,7 @@
 """`evaluate`: score models on cases, and compare them."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from math import isclose
 from typing import Any, NamedTuple, cast
 
@@ -55,7 +56,7 @@ def evaluate(
     sources = as_list(model)
     models = [load(source) for source in sources]
     log_priors = make_log_priors(chosen.model_prior, len(models))
-    modelling = choose_modelling(chosen)
+    modelling = replace(choose_modelling(chosen), is_refitted=bool(chosen.folds))
     sizes = resolve_sizes(models[0], modelling)
     if sizes and (len(models) > 1 or chosen.folds or chosen.target):
         raise InputError("a range of sizes for --hidden takes one model, and neither --folds nor --target.")
@@ -82,6 +83,8 @@ def _refuse_fitting_options(options: Options, has_sizes: bool) -> None:
     unused = [name for name in ("virtual_count", "ess") if options.get(name) is not None]
     if options.estimate != "smoothed" and not (has_sizes and options.estimate == "ml"):
         unused.append("estimate")
+    if options.by is not None and not has_sizes:
+        unused.append("by")
     if options.restarts is not None and not has_sizes:
         unused.append("restarts")
     if unused:

@@ -1,6 +1,7 @@
 """`fit`: learn a network's tables from cases."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -47,7 +48,7 @@ def fit(network: ModelLike, cases: Any = None, **options: Unpack[FitOptions]) ->
     with open_output(cases, options) as output:
         chosen = parse_options(FitOptions, options)
         loaded = load(network)
-        modelling = choose_modelling(chosen)
+        modelling = replace(choose_modelling(chosen), is_refitted=True)
         sizes = resolve_sizes(loaded, modelling)
         spec = sizes.smallest if sizes else resolve(loaded, modelling)
         _check(spec, chosen)
@@ -89,7 +90,7 @@ def _check(spec: Specification, options: Options) -> None:
     if priors and spec.settings.estimate == "ml":
         log.warning("%s has no effect under --estimate ml.", priors[0])
     for variable in spec.network:
-        if variable.table is not None or variable.name in spec.settings.indicators.values():
+        if variable.table is not None or variable.name in (*spec.settings.indicators.values(), spec.segment):
             continue
         if options.init == "network":
             raise InputError(f"--init network needs a table for {quoted(variable.name)}. Add one, or use --init auto.")

@@ -46,7 +46,8 @@ def sensitivity(model: ModelLike, cases: Any = None, **options: Unpack[Sensitivi
     ((name, state),) = read_values(network, [chosen.withheld], "--withheld X=x").items()
     target = network[chosen.target or name].name
     given = read_values(network, chosen.given, "--given Z=z")
-    spec = resolve(network, replace(choose_modelling(chosen), informative_missing={name: [name]}), continues=True)
+    modelling = replace(choose_modelling(chosen), informative_missing={name: [name]}, is_refitted=True)
+    spec = resolve(network, modelling, continues=True)
     answers: list[FactorAnswer] = []
     with open_engine(cases, choose_access(chosen, spec)) as engine:
         trainer = make_trainer(engine, chosen, chosen.restarts)

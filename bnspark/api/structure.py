@@ -12,8 +12,7 @@ from typing_extensions import Unpack
 from bnspark.api.load import load, network_file_of
 from bnspark.cases.bins import numbers_in
 from bnspark.cases.preparation import make_encoding, with_states
-from bnspark.cases.specification import Specification
-from bnspark.engine import Engine
+from bnspark.cases.specification import ReadSpec, Specification
 from bnspark.errors import InputError
 from bnspark.formats.graph import write_graph
 from bnspark.metadata import Settings
@@ -22,14 +21,16 @@ from bnspark.network import Network
 from bnspark.options.commands import StructureOptions
 from bnspark.options.parsing import Options, find_unlisted, parse_options
 from bnspark.options.signatures import takes_options
+from bnspark.records import Preparation
 from bnspark.runs.arcs import describe_arcs, describe_shares, read_arcs
 from bnspark.runs.choices import choose_access, choose_guards, choose_modelling, make_trainer
 from bnspark.runs.command import Command, open_output
 from bnspark.runs.engines import gather_paths
 from bnspark.runs.fresh_fit import fit_and_publish
 from bnspark.runs.named_values import read_names
+from bnspark.runs.ordinary import Wishes, explain_no_variables, prepare_columns
 from bnspark.runs.run import Run, run_once
-from bnspark.runs.variables import choose_names, find_unfit, make_empty_graph
+from bnspark.runs.variables import choose_names, describe_unfit, find_named, make_empty_graph
 from bnspark.search.bootstrap import bootstrap
 from bnspark.search.knowledge import Knowledge, knowledge_of
 from bnspark.search.learner import GraphSearch
@@ -42,12 +43,15 @@ log = logging.getLogger(__name__)
 
 _MANY_NUMBERS = 20
 _ROUND_TOLERANCE = 1e-2  # Of the fits that missing values are drawn from.
-_KNOWLEDGE = ("require", "forbid", "tier", "max_parents")
+_KNOWLEDGE = ("require", "forbid", "tier", "max_parents", "by")
 
 
 @takes_options(StructureOptions)
 def structure(cases: Any = None, **options: Unpack[StructureOptions]) -> Result:
     """Search for the graph that scores best on the cases, and fit its tables. An arc is not a cause.
+
+    Numbers are binned and rare codes grouped, and identifiers, free text and dates are left out. The result's
+    `run["prepared"]` lists what was done.
 
     Parameters
     ----------
@@ -75,9 +79,8 @@ def structure(cases: Any = None, **options: Unpack[StructureOptions]) -> Result:
 
 def _search_and_fit(start: Network | None, options: Options, run: Run) -> Result:
     trainer = make_trainer(run.engine, options)
-    spec = _choose_variables(run.engine, start, options)
+    spec = _choose_variables(run, start, options, trainer.reading)
     knowledge = _read_knowledge(spec.network, options)
-    spec = with_states(run.engine, spec, trainer.reading)
     variables = spec.network
     _warn_of_measurements(variables)
     search = GraphSearch(
@@ -115,17 +118,33 @@ def _check(options: Options) -> None:
         raise InputError(f"{flag(knowledge[0])} does not apply to --method {options.method}.")
 
 
-def _choose_variables(engine: Engine, start: Network | None, options: Options) -> Specification:
-    names = sorted(choose_names(engine.headers, start, options))  # So the order of the columns changes nothing.
-    if unfit := find_unfit(names, engine.headers):
-        raise InputError(f"column {quoted(unfit[0])} cannot hold states. Pass {flag('exclude', unfit[0])}.")
-    return make_empty_graph(names, start, choose_modelling(options))
+def _choose_variables(run: Run, start: Network | None, options: Options, reading: ReadSpec) -> Specification:
+    """With their states. The record lists what was done to columns unasked."""
+    headers = run.engine.headers
+    names = sorted(choose_names(headers, start, options))  # So the order of the columns changes nothing.
+    named = find_named(names, start, options)
+    unfit = describe_unfit(names, headers)
+    if wanted := sorted(named.intersection(unfit)):
+        raise InputError(f"column {quoted(wanted[0])} cannot hold states. Pass {flag('exclude', wanted[0])}.")
+    if len(unfit) == len(names):
+        raise explain_no_variables(unfit)
+    spec = make_empty_graph([name for name in names if name not in unfit], start, choose_modelling(options))
+    _read_knowledge(spec.network, options)  # It refuses contradictions before any case is read.
+    as_is = [spec.network[name].name for name in read_names(options.as_is, names)]
+    spec, prepared = prepare_columns(run.engine, spec, reading, Wishes(named, as_is))
+    prepared += [Preparation(column=name, action="left out", detail=what) for name, what in unfit.items()]
+    run.output.record["prepared"] = prepared
+    return with_states(run.engine, replace(spec, segment=None), reading)  # The search adds the segment's arcs.
 
 
 def _read_knowledge(variables: Network, options: Options) -> Knowledge:
     tiers = [read_names([tier] if isinstance(tier, str) else tier, variables.names) for tier in options.tier]
     required, forbidden = read_arcs(variables, options.require), read_arcs(variables, options.forbid)
-    return knowledge_of(variables, required, forbidden, tiers, options.max_parents)
+    most = options.max_parents
+    if options.by is not None:
+        required += [(options.by, name) for name in variables.names if name != options.by]
+        most = None if most is None else most + 1
+    return knowledge_of(variables, required, forbidden, tiers, most)
 
 
 def _warn_of_measurements(variables: Network) -> None:

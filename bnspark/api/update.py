@@ -9,7 +9,9 @@ from typing_extensions import Unpack
 
 from bnspark import uris
 from bnspark.api.load import ModelLike, load, network_file_of
+from bnspark.cases.moments import describe_bins
 from bnspark.cases.specification import Specification
+from bnspark.cases.summary import find_weight_scale
 from bnspark.conditionals.space import ParameterSpace
 from bnspark.errors import InputError, NoCasesError
 from bnspark.formats.document import from_document
@@ -157,8 +159,24 @@ def _add(run: Run, base: Specification, options: Options, provenance: Provenance
     more: RunRecord = {"updates": base.network.run.get("run_id"), "effective_cases": increment.effective_cases}
     if examined := base.network.run.get("informative_missing"):
         more["informative_missing"] = examined
+    if new_states := _list_new_states(base.network, spec.network):
+        more["new_states"] = new_states
+    spec = _with_moments(spec, increment.data, history, fade)
     provenance = _tally(provenance, increment.history, new, fade)
     return run.publish(fitted, increment.data, spec, provenance, base.network, more)
+
+
+def _list_new_states(before: Network, after: Network) -> dict[str, list[str]]:
+    added = {own.name: [state for state in after[own.name].states if state not in own.states] for own in before}
+    return {name: states for name, states in added.items() if states}
+
+
+def _with_moments(spec: Specification, data: TrainingData, old: History, fade: float) -> Specification:
+    """The old cases of each bin fade, and move to the new scale of the sampling weights, as counts do."""
+    scale = data.summary.scale
+    carried = fade * scale / find_weight_scale(old.weight, old.squared_weight) if old.weight else fade
+    moments = describe_bins(spec.network, data.summary.spreads, scale, spec.settings.bin_moments, carried)
+    return spec.with_settings(bin_moments=moments)
 
 
 def _require_identified(spec: Specification, space: ParameterSpace, new: TrainingData) -> None:

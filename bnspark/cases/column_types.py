@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 
+from bnspark.cases.columns import find_field_type
 from bnspark.cases.encode import Encoding
 from bnspark.engine import Header
 from bnspark.metadata import Settings
@@ -24,7 +25,8 @@ def describe_types(headers: Sequence[Header], encoding: Encoding) -> dict[str, s
     described = {}
     for number, column in enumerate(encoding.columns):
         places = zip(headers, (row[number] for row in encoding.selection), strict=True)
-        datatype = unify_types([header.columns[place][1] for header, place in places if place is not None])
+        types = (header.columns[place][1] for header, place in places if place is not None)
+        datatype = unify_types([find_field_type(own, column.fields) for own in types])
         if headers[0].is_text:
             described[column.vocabulary.variable] = UNTYPED
         elif kind_of(datatype) in ("numbers", "truth values", "dates"):

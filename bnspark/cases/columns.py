@@ -17,6 +17,7 @@ class Wanted(NamedTuple):
     role: str  # for messages, such as 'variable "Age"'
     remedy: str
     is_weight: bool = False  # A weight cannot be missing.
+    fields: tuple[str, ...] = ()  # as in `Nested`
 
 
 def select(headers: Sequence[Header], wanted: Sequence[Wanted], absent_is_missing: bool) -> Selection:
@@ -46,6 +47,48 @@ def select(headers: Sequence[Header], wanted: Sequence[Wanted], absent_is_missin
     return selection
 
 
+class Nested(NamedTuple):
+    """A field of a struct column."""
+
+    column: str
+    fields: tuple[str, ...] = ()  # from the outermost
+
+
+def find_nested(headers: Sequence[Header], name: str) -> Nested:
+    """A name such as a.b is a field of the struct a, where no column has that whole name."""
+    if "." not in name:
+        return Nested(name)
+    columns = [column for header in headers for column in header.columns]
+    if Names([own for own, _ in columns]).fitting(name):
+        return Nested(name)
+    for column, datatype in columns:
+        if name.startswith(f"{column}.") and (fields := _find_fields(datatype, name.removeprefix(f"{column}."))):
+            return Nested(column, fields)
+    return Nested(name)
+
+
+def take_field(column: pa.Array, fields: Sequence[str]) -> pa.Array:
+    """It is missing where its struct is, and in a file that lacks it."""
+    for field in fields:
+        place = column.type.get_field_index(field) if pa.types.is_struct(column.type) else -1
+        column = column.flatten()[place] if place >= 0 else pa.nulls(len(column))
+    return column
+
+
+def _find_fields(datatype: pa.DataType, name: str) -> tuple[str, ...]:
+    for field in datatype if pa.types.is_struct(datatype) else ():
+        if field.name == name:
+            return (name,)
+        rest = name.removeprefix(f"{field.name}.")
+        if rest != name and (inner := _find_fields(field.type, rest)):
+            return (field.name, *inner)
+    return ()
+
+
+def find_field_type(datatype: pa.DataType, fields: Sequence[str]) -> pa.DataType:
+    return take_field(pa.nulls(0, datatype), fields).type if fields else datatype
+
+
 def _choose_place(header: Header, fits: list[int], wanted: Wanted) -> int | None:
     if len(fits) > 1:
         raise InputError(
@@ -53,7 +96,8 @@ def _choose_place(header: Header, fits: list[int], wanted: Wanted) -> int | None
             f"{listing(quoted(header.columns[place][0]) for place in fits)}. Rename one, or choose with --column."
         )
     if fits:
-        check_type(header.place, *header.columns[fits[0]])
+        name, datatype = header.columns[fits[0]]
+        check_type(header.place, ".".join([name, *wanted.fields]), find_field_type(datatype, wanted.fields))
     return fits[0] if fits else None
 
 

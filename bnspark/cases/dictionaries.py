@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bnspark.arrays import MISSING, Codes, Ints
+from bnspark.arrays import MISSING, Codes, Floats, Ints
 from bnspark.errors import InputError
 from bnspark.inference.compiled import at, kernel
 from bnspark.wording import quoted
@@ -37,6 +37,13 @@ class Indexed(NamedTuple):
         """How many cells hold each value."""
         indexes = self.indexes.drop_null().to_numpy() - self.base
         return np.bincount(indexes, minlength=len(self.values))
+
+    def weigh(self, weights: Floats) -> Floats:
+        """The weight of the cells that hold each value."""
+        if self.indexes.null_count:
+            weights = weights[self.indexes.is_valid().to_numpy(zero_copy_only=False)]
+        indexes = self.indexes.drop_null().to_numpy() - self.base
+        return np.bincount(indexes, weights, len(self.values)).astype(np.float64)
 
     def count(self, value: int) -> int:
         """How many cells hold the value at this place."""

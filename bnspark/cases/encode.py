@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from bnspark.arrays import MISSING, Codes, Floats
 from bnspark.cases.bins import comma_advice
-from bnspark.cases.encoders import OTHERS, Column
+from bnspark.cases.encoders import OTHERS, BinEncoder, Column
 from bnspark.cases.folds import Fold
+from bnspark.cases.moments import MomentSums
 from bnspark.cases.values import Vocabulary
 from bnspark.cases.weights import WeighedRows, Weigher, Weighting
 from bnspark.engine import Expected, Selection
@@ -24,6 +25,8 @@ VALUES = make_tag("values")  # index: a column; text: a value that fits no state
 KINDS = make_tag("kinds")  # index: a column; text: the kind of type that held its values
 STATES_SEEN = make_tag("states seen")  # index: a variable; text: a code
 CASES_MISSING = make_tag("cases missing")  # index: a variable
+
+_TAKE_IN = "pass --unknown state to `update`"
 
 
 class CaseBatch(NamedTuple):
@@ -45,6 +48,7 @@ class Encoding:
     weighting: Weighting
     indicators: Indicators
     notes_states: bool = False  # whether to tally which states are seen
+    notes_moments: bool = False  # whether to sum the numbers in each bin
 
     @property
     def expected(self) -> Expected:
@@ -54,7 +58,7 @@ class Encoding:
     def view(self) -> Hashable:
         """What it sees of the cases. Likelihoods can be compared only where this is the same."""
         seen = frozenset(
-            (column.name.casefold(), column.vocabulary.grain, column.variable in self.indicators.places)
+            (column.name.casefold(), column.fields, column.vocabulary.grain, column.variable in self.indicators.places)
             for column in self.columns
         )
         return seen, self.weighting.frequency, self.weighting.sampling
@@ -70,7 +74,7 @@ class Encoding:
         return replace(self, weighting=replace(self.weighting, fold=fold))
 
     def make_weigher(self) -> Weigher:
-        return Weigher(self.weighting, len(self.columns))
+        return Weigher(self.weighting, [column.fields for column in self.columns])
 
 
 class Encoder:
@@ -80,6 +84,11 @@ class Encoder:
         self._encoding = encoding
         self._weigher = encoding.make_weigher()
         self._encoders = [column.make_encoder() for column in encoding.columns]
+        self._moments = [
+            (encoder, MomentSums(encoder.column.variable, len(encoder.column.vocabulary.states)))
+            for encoder in self._encoders
+            if encoding.notes_moments and isinstance(encoder, BinEncoder)
+        ]
         self._seen: set[tuple[int, str]] = set()
         self._missing = np.zeros(encoding.variables)
         self._totals: dict[str, float] = defaultdict(float)
@@ -121,6 +130,7 @@ class Encoder:
         yield text_entries(STATES_SEEN, dict.fromkeys(self._seen, 1))
         yield total_entries(self._totals)
         yield vector_entries(CASES_MISSING, self._missing)
+        yield from (sums.entries() for _, sums in self._moments)
 
     def _tally(self, codes: Codes, rows: WeighedRows) -> CaseBatch:
         cases = rows.cases
@@ -132,6 +142,8 @@ class Encoder:
             self._missing += [np.count_nonzero(own < 0) for own in codes]
         else:
             self._missing += [(cases * (own < 0)).sum() for own in codes]
+        for encoder, sums in self._moments:
+            sums.add(encoder.numbers, codes[encoder.column.variable], weights, rows.sampling_weights)
         if self._encoding.notes_states:
             for column in self._encoding.columns:
                 self._seen.update((column.variable, str(code)) for code in np.unique(codes[column.variable]))
@@ -167,6 +179,6 @@ def _advise(vocabulary: Vocabulary, values: Sequence[str]) -> str:
     if vocabulary.bounds:
         return comma_advice(values) or usual
     if vocabulary.is_inferred:
-        return f"{usual} For a new state, fit this model again on all the cases, with --init network."
+        return f"{usual} For a new state, fit this model again on all the cases, with --init network, or {_TAKE_IN}."
     name = quoted(vocabulary.variable)
-    return f"{usual} For a new state, fit a network that lists it, or lists no states for {name}."
+    return f"{usual} For a new state, fit a network that lists it, or lists no states for {name}, or {_TAKE_IN}."

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bnspark.arrays import MISSING, Codes
+from bnspark.arrays import MISSING, Codes, Floats
 from bnspark.cases.bins import OUTSIDE, bins_of
 from bnspark.cases.dictionaries import Indexed, indexed, widened
 from bnspark.cases.values import ALWAYS_MISSING, UNKNOWN, Vocabulary
@@ -26,6 +26,8 @@ class Column:
     vocabulary: Vocabulary
     refuses_unknown: bool = True  # Otherwise a value that fits no state is missing.
     is_presence_only: bool = False  # The variable has one state, which any value fits.
+    null_code: int = MISSING  # the state that a missing value is
+    fields: tuple[str, ...] = ()  # where the column is a struct, the way to the field that holds the values
 
     def make_encoder(self) -> "StateEncoder":
         if self.is_presence_only:
@@ -48,6 +50,8 @@ class StateEncoder:
         column = indexed(values)
         texts, code_of_value = self._match(column)
         column.look_up(code_of_value, codes)
+        if self.column.null_code != MISSING:
+            codes[codes == MISSING] = self.column.null_code
         if any(texts):
             self.kinds.add(str(kind_of(values.type)))
         for place in np.flatnonzero(code_of_value == MISSING).tolist():
@@ -76,9 +80,12 @@ class StateEncoder:
 class BinEncoder(StateEncoder):
     """Puts numbers in their bins. Whatever else the column holds is matched by name."""
 
+    numbers: Floats  # [cell] of the last batch: NaN where it holds none
+
     def encode(self, values: pa.Array, codes: Codes) -> None:
         vocabulary = self.column.vocabulary
-        codes[:] = bins_of(vocabulary.numbers(values), vocabulary.bounds or ())
+        self.numbers = vocabulary.numbers(values)
+        codes[:] = bins_of(self.numbers, vocabulary.bounds or ())
         is_left = codes == OUTSIDE
         left = values.filter(pa.array(is_left))
         left_codes = codes[is_left]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bnspark.cases.bins import comma_advice, numbers_in
+from bnspark.cases.declared import find_declared, order_as_declared
 from bnspark.cases.dictionaries import indexed
 from bnspark.cases.encode import VALUES, Encoding
 from bnspark.cases.summary import explain_no_cases
@@ -35,6 +36,8 @@ def find_states(engine: Engine, encoding: Encoding, places: Sequence[int]) -> di
         states_of[name] = column.vocabulary.states_among(values)
         if states_of[name] != column.vocabulary.states:
             _refuse_measurements(name, states_of[name])
+        if not column.vocabulary.states and (levels := find_declared(engine.headers, encoding, place).levels):
+            states_of[name] = order_as_declared(column.vocabulary, states_of[name], levels)
         if not states_of[name]:
             raise InputError(
                 f"column {quoted(column.name)} holds only missing values, so its states are unknown. List them in the "
@@ -96,9 +99,10 @@ def _refuse_units(
     for place in places:
         vocabulary = encoding.columns[place].vocabulary
         states = states_of[vocabulary.variable]
-        non_numbers = [state for state in states if not re.fullmatch(NUMBER, state)]
+        non_numbers = [state for state in states if not re.fullmatch(NUMBER, state) and state != vocabulary.null_state]
         has_one_word = len(non_numbers) == 1 and len(states) > 1
-        if vocabulary.default_markers and has_one_word and non_numbers[0] not in vocabulary.states:
+        is_plain = not encoding.columns[place].fields
+        if is_plain and vocabulary.default_markers and has_one_word and non_numbers[0] not in vocabulary.states:
             words[place] = non_numbers[0]
     if len(words) < 2:
         return
@@ -137,6 +141,6 @@ def _check_count(column: str, distinct: int, values: Iterable[str]) -> None:
     if distinct > MAX_INFERRED_STATES:
         raise InputError(
             f"column {quoted(column)} holds at least {distinct:,} distinct values; the limit for states found in the "
-            f"data is {MAX_INFERRED_STATES:,}. Cut numbers with --bins or --cuts, leave out an identifier (--exclude), "
-            f"or list the states. {comma_advice(values)}".rstrip()
+            f"data is {MAX_INFERRED_STATES:,}. Cut numbers with --bins or --cuts, group codes with --top, "
+            f"leave out an identifier (--exclude), or list the states. {comma_advice(values)}".rstrip()
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from bnspark.arrays import Flags, Floats
 from bnspark.cases.encode import CASES_MISSING, KINDS, STATES_SEEN, VALUES, Encoding, explain_unknown_values
+from bnspark.cases.moments import Spreads, read_spreads
 from bnspark.engine import Header
 from bnspark.entries import Sums
 from bnspark.errors import InputError, NoCasesError
@@ -26,6 +27,7 @@ class ScanSummary:
     unknown: dict[str, dict[str, float]]  # [variable][value]: cells that fit no state and were taken as missing
     markers: dict[str, dict[str, int]]  # [variable][default marker]: cells that were taken as missing
     seen: set[tuple[int, int]]  # (variable, state), where the encoding notes them
+    spreads: Spreads  # of the numbers in each bin, likewise
 
     @property
     def weight(self) -> float:
@@ -77,6 +79,7 @@ def summarise(sums: Sums, encoding: Encoding, headers: Sequence[Header]) -> Scan
         unknown={columns[place].vocabulary.variable: values for place, values in unknown.items()},
         markers={columns[place].vocabulary.variable: values for place, values in markers.items()},
         seen={(variable, int(code)) for variable, code in sums.by_text(STATES_SEEN)},
+        spreads=read_spreads(sums),
     )
 
 

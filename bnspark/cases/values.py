@@ -20,6 +20,7 @@ from bnspark.wording import flag, listing, quoted
 _COMMON_MARKERS = ("?", "*", "NA", "N/A")
 DEFAULT_MARKERS = (*_COMMON_MARKERS, "#N/A", "<NA>", "\\N", "null", "NULL")
 UNKNOWN = -2
+OTHER = "other"  # The state of the values that --top does not keep.
 
 ALWAYS_MISSING = ("", "NaN", "nan")
 _WORDS_FOR_NOTHING = {"none", "nil", "null", "na", "n/a", "nan", ".", "-", "--"}  # Folded.
@@ -33,6 +34,8 @@ class Vocabulary:
 
     With `has_findings`, values are in the notation of Hugin and Netica: "#0" is the first state.
     With `is_inferred`, the states came from the data, and with `may_grow` the cases at hand may add to them.
+    With `is_grouped`, a value that fits no other state is `other`. `null_state` is the one that a missing value is in
+    a case; `code` still calls such a value missing, as it is in a query.
     """
 
     def __init__(
@@ -43,12 +46,16 @@ class Vocabulary:
         has_findings: bool,
         is_inferred: bool = False,
         may_grow: bool = False,
+        is_grouped: bool = False,
+        null_state: str | None = None,
     ) -> None:
         self.variable = variable.name
         self.states = variable.states
         self.bounds = variable.bounds
         self.is_inferred = is_inferred and not self.bounds
-        self.may_grow = may_grow and self.is_inferred
+        self.may_grow = may_grow and not self.bounds and not is_grouped
+        self.null_state = null_state
+        self._rest = self.states.index(OTHER) if is_grouped and OTHER in self.states else UNKNOWN
         self._states = Names(self.states)
         self._has_findings = has_findings
         self._renamed = Names(list(renamed))
@@ -58,6 +65,7 @@ class Vocabulary:
         given = DEFAULT_MARKERS if markers is None else markers
         self._given_markers = given
         self._markers = {_marker_key(marker) for marker in (*ALWAYS_MISSING, *given)}
+        self.marker_words = {marker.strip() for marker in (*ALWAYS_MISSING, *given)}
         coded = (*given, *renamed, *filter(_is_infinite, self.states))
         self._coded_numbers = [float(text) for text in coded if _is_number(text) or _is_infinite(text)]
         common = _COMMON_MARKERS if markers is None else markers
@@ -76,6 +84,8 @@ class Vocabulary:
             has_findings,
             is_inferred=variable.name in settings.inferred,
             may_grow=may_grow,
+            is_grouped=variable.name in settings.top,
+            null_state=settings.null_states.get(variable.name),
         )
 
     def code(self, value: str) -> int:
@@ -94,7 +104,14 @@ class Vocabulary:
         if self._has_findings and re.fullmatch("#[0-9]{1,5}", value) and int(value[1:]) < len(self.states):
             return int(value[1:])
         self._refuse_uncertain(value)
-        return UNKNOWN
+        return self._rest
+
+    def name_state(self, value: str) -> str | None:
+        """The state that a value would add, or None if it is missing."""
+        renamed = self._rename(value)
+        if renamed is None and _marker_key(value) in self._markers:
+            return None
+        return unicodedata.normalize("NFC", (value if renamed is None else renamed).strip())
 
     @property
     def grain(self) -> Hashable:
@@ -102,7 +119,9 @@ class Vocabulary:
         groups = defaultdict(set)
         for value, state in zip(self.renamed_values, self._new_names, strict=True):
             groups[state].add(value)
-        return self.bounds, frozenset(frozenset(values) for values in groups.values() if len(values) > 1)
+        renamed = frozenset(frozenset(values) for values in groups.values() if len(values) > 1)
+        kept = None if self._rest == UNKNOWN else frozenset(self.states)
+        return self.bounds, renamed, kept, self.null_state is not None
 
     @property
     def markers(self) -> list[str]:
@@ -115,7 +134,7 @@ class Vocabulary:
         return np.where(np.isin(numbers, self._coded_numbers), np.nan, numbers) if self._coded_numbers else numbers
 
     def states_among(self, values: Iterable[str]) -> tuple[str, ...]:
-        """Its states, and those that distinct values add to them, in natural order."""
+        """Its states, and those that distinct values add: in natural order, unless it has an order of its own."""
         spellings: dict[Hashable, set[str]] = defaultdict(set)
         markers = set()
         for value in values:
@@ -137,10 +156,16 @@ class Vocabulary:
                 "Correct the data, or say what they are with --map or --missing."
             )
         new = [texts.pop() for texts in spellings.values()]
-        states = sorted([*self.states, *new], key=_natural_key) if new else self.states
+        states = [*self.states, *sorted(new, key=_natural_key)]
+        listed = [state for state in self.states if state != self.null_state]
+        if new and listed == sorted(listed, key=_natural_key):
+            states.sort(key=_natural_key)
         self.refuse_doubtful_markers(markers, states)
         self._refuse_doubtful_states(new, states)
-        return tuple(states)
+        if self.null_state is None:
+            return tuple(states)
+        null_state = next((state for state in states if meaning(state) == meaning(self.null_state)), self.null_state)
+        return (*(state for state in states if state != null_state), null_state) if new or not states else self.states
 
     def refuse_doubtful_markers(self, seen: Collection[str], states: Sequence[str]) -> None:
         """A default marker that has the form of the states found beside it may be one of them."""
@@ -153,7 +178,7 @@ class Vocabulary:
         """Refuse a word such as "none" as a new state where all the other states are numbers."""
         words = [state for state in states if folded(state) in _WORDS_FOR_NOTHING]
         others = [state for state in states if state not in words]
-        doubtful = [word for word in words if word in new and word not in self._new_names]
+        doubtful = [word for word in words if word in new and word not in (*self._new_names, self.null_state)]
         if self.default_markers and doubtful and others and all(map(_is_number, others)):
             raise self._explain_doubt(doubtful[0], f"a state beside {listing(others, 3)}")
 
@@ -167,7 +192,7 @@ class Vocabulary:
 
     def _check_states(self) -> None:
         name = quoted(self.variable)
-        if self.states and not self.may_grow:
+        if self.states and not self.may_grow and self._rest == UNKNOWN:
             for state in self._new_names:
                 if not self._states.fitting(state):
                     raise InputError(f"--map names the state {quoted(state)}, but {name} has {listing(self.states)}.")

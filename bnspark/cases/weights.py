@@ -1,5 +1,6 @@
 """How many cases each row stands for, and how much each case weighs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from bnspark.arrays import Flags, Floats
 from bnspark.cases.bins import comma_advice
+from bnspark.cases.columns import take_field
 from bnspark.cases.dictionaries import widened
 from bnspark.cases.folds import Fold
 from bnspark.cases.values import ALWAYS_MISSING, DEFAULT_MARKERS
@@ -35,16 +37,23 @@ class WeighedRows(NamedTuple):
 
 
 class Weigher:
-    """For the batches of one partition, whose weight columns start at `first_column`."""
+    """For the batches of one partition, whose weight columns follow those of the values.
 
-    def __init__(self, weighting: Weighting, first_column: int) -> None:
+    `fields` has, for each of the latter, the field of a struct that is to take its place, if any.
+    """
+
+    def __init__(self, weighting: Weighting, fields: Sequence[Sequence[str]]) -> None:
         self._weighting = weighting
-        self._first_column = first_column
+        self._first_column = len(fields)
+        self._fields = {place: own for place, own in enumerate(fields) if own}
         self._dealt = 0.0  # cases, into folds
 
     def weigh(self, batch: pa.RecordBatch) -> WeighedRows:
         """The rows that have any weight."""
         weighting = self._weighting
+        if self._fields:
+            plain = [take_field(column, self._fields.get(place, ())) for place, column in enumerate(batch.columns)]
+            batch = pa.record_batch(plain, batch.schema.names)
         columns = iter(batch.columns[self._first_column :])
         ones = np.ones(batch.num_rows)
         cases = ones if weighting.frequency is None else _read_weights(next(columns), weighting.frequency, batch)

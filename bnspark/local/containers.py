@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from bnspark.engine import Declared
 from bnspark.errors import InputError
+from bnspark.local.categories import declare_duckdb, declare_polars
 
 
 class Stream(NamedTuple):
@@ -19,6 +21,7 @@ class Stream(NamedTuple):
     schema: pa.Schema
     read: Callable[[Sequence[int]], Iterable[pa.RecordBatch]]  # the columns at these places
     is_one_shot: bool = False
+    declared: Sequence[Declared] = ()  # as in `Header`
 
 
 def is_instance(cases: Any, module: str, *classes: str) -> bool:
@@ -50,10 +53,10 @@ def open_stream(cases: Any) -> Stream:
     """Arrow's stream interface cannot leave columns out, so a table that can do so itself is asked to."""
     if is_polars(cases):
         frame = cases.lazy()
-        schema = frame.clear().collect().to_arrow().schema
-        return Stream(schema, partial(_read_polars, frame))
+        empty = frame.clear().collect()
+        return Stream(empty.to_arrow().schema, partial(_read_polars, frame), declared=declare_polars(empty))
     if is_duckdb(cases):
-        return Stream(pa.table(cases.limit(0)).schema, partial(_read_duckdb, cases))
+        return Stream(pa.table(cases.limit(0)).schema, partial(_read_duckdb, cases), declared=declare_duckdb(cases))
     if is_dataset(cases):
         return Stream(cases.schema, lambda places: cases.to_batches(columns=[cases.schema.names[at] for at in places]))
     reader = open_reader(cases)

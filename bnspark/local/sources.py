@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from bnspark.engine import Header, Inventory, Selection
 from bnspark.errors import InputError
+from bnspark.local.categories import declare_arrow, declare_pandas
 from bnspark.local.containers import Stream
 from bnspark.sources import files
 from bnspark.sources.batches import batch_rows, coalesced, positional, sliced
@@ -34,13 +35,15 @@ class TableSource:
         self._slicer: Callable[[int], Slicer]
         if isinstance(table, pa.Table):
             columns = make_header(table.schema).columns
+            declared = declare_arrow(table)
             self._slicer = lambda place: table.column(place).__getitem__
         else:
             from bnspark.local import frames  # It imports pandas.
 
             columns = frames.columns_of(table)
+            declared = declare_pandas(table)
             self._slicer = cache(lambda place: frames.slicer(table.iloc[:, place]))
-        self.headers: Sequence[Header] = [Header("the table", columns)]
+        self.headers: Sequence[Header] = [Header("the table", columns, declared=declared)]
 
     def partitions(self, selection: Selection, cores: int) -> Sequence[Iterator[pa.RecordBatch]]:
         slicers = [None if place is None else self._slicer(place) for place in selection[0]]
@@ -58,7 +61,7 @@ class StreamSource:
     inventory: Inventory | None = None
 
     def __init__(self, stream: Stream, expected: Collection[str] = (), is_scanned_once: bool = False) -> None:
-        self.headers: Sequence[Header] = [make_header(stream.schema)]
+        self.headers: Sequence[Header] = [make_header(stream.schema)._replace(declared=stream.declared)]
         self._stream = stream
         self._is_scanned_once = is_scanned_once
         names = Names(stream.schema.names)

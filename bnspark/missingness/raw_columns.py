@@ -15,7 +15,7 @@ import pyarrow as pa
 from bnspark.cases.bins import numbers_in
 from bnspark.cases.encode import Encoding
 from bnspark.cases.find_states import MOST_STRAYS, distinct_values
-from bnspark.cases.preparation import make_encoding, with_bins
+from bnspark.cases.preparation import make_encoding, with_bins, with_groups
 from bnspark.cases.specification import ReadSpec, Specification
 from bnspark.cases.values import UNKNOWN
 from bnspark.engine import Engine
@@ -40,9 +40,9 @@ class CountedColumns(NamedTuple):
 
 def count_raw_columns(engine: Engine, spec: Specification, reading: ReadSpec) -> CountedColumns:
     """The first batches usually show what each column holds. Only if later ones differ are the cases read again."""
-    spec = with_bins(engine, spec, reading)
+    spec = with_groups(engine, with_bins(engine, spec, reading), reading)
     with suppress(UnknownValueError):
-        if not reading.unknown_is_missing and not all(variable.states for variable in spec.network):
+        if spec.settings.unknown == "error" and not all(variable.states for variable in spec.network):
             return _count(engine, spec, reading, batches=1)
     return _count(engine, spec, reading)
 
@@ -81,8 +81,9 @@ def _choose_states(
         vocabulary = encoding.columns[place].vocabulary
         name = vocabulary.variable
         values = [text for text in found if vocabulary.code(text) == UNKNOWN]
+        has_null_state = vocabulary.null_state is not None
         strays = np.isnan(numbers_in(pa.array(values, pa.string()))).sum()
-        if len(values) - strays > _MOST_NUMBERS and strays <= MOST_STRAYS and name not in texts:
+        if len(values) - strays > _MOST_NUMBERS and strays <= MOST_STRAYS and name not in texts and not has_null_state:
             binned.append(name)
         elif len(found) > _MOST_TEXTS:
             presence_only.append(name)
@@ -92,4 +93,5 @@ def _choose_states(
     network = network.with_variables(replace(network[name], states=own) for name, own in states.items())
     stated = with_bins(engine, replace(spec, network=network, bin_counts=dict.fromkeys(binned, _BINS)), reading)
     inferred = [name for name in spec.settings.inferred if states.get(name) != _ANY]
-    return stated.with_settings(inferred=inferred), binned, presence_only
+    null_states = {name: state for name, state in spec.settings.null_states.items() if name not in presence_only}
+    return stated.with_settings(inferred=inferred, null_states=null_states), binned, presence_only

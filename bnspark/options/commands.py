@@ -28,6 +28,7 @@ class FitOptions(
     groups.Learning,
     groups.Hidden,
     groups.Bins,
+    groups.Segments,
     _Withholding,
     groups.Estimation,
     groups.GivenTables,
@@ -80,8 +81,22 @@ class _Search(TypedDict, total=False):
     ]
 
 
+class _Unprepared(TypedDict, total=False):
+    """Variables and their values."""
+
+    as_is: Annotated[Texts, Option([], "Take every value of these columns as a state: no bins, no groups.", "X,Y")]
+
+
 class StructureOptions(
-    _Search, _Knowledge, groups.Columns, groups.Learning, groups.Bins, groups.Estimation, groups.Intervals
+    _Search,
+    _Knowledge,
+    groups.Columns,
+    groups.Learning,
+    groups.Bins,
+    _Unprepared,
+    groups.Segments,
+    groups.Estimation,
+    groups.Intervals,
 ):
     pass
 
@@ -106,7 +121,9 @@ class PredictOptions(PredictKeywords, total=False):
     out: Annotated[Place | None, Option(None, "The folder for the Parquet files.", "PATH")]
 
 
-class _Refitting(groups.Counting, groups.Hidden, groups.Bins, groups.Estimation, groups.Starts, groups.Iteration):
+class _Refitting(
+    groups.Counting, groups.Hidden, groups.Bins, groups.Segments, groups.Estimation, groups.Starts, groups.Iteration
+):
     """Of the commands that fit tables, and do not write them."""
 
 

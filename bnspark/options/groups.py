@@ -24,12 +24,16 @@ class Source(TypedDict, total=False):
 
     table: Annotated[str | None, Option(None, "A catalog table, in place of --cases.", "NAME")]
     format: Annotated[
-        str | None, Option(None, "parquet, orc, csv, json or any Spark source. By default, by extension.", "F")
+        str | None,
+        Option(
+            None, "parquet, orc, csv, json, spss, stata, sas, xlsx or any Spark source. By default, by extension.", "F"
+        ),
     ]
     read_option: Annotated[TextByName, Option([], "An option for Spark's reader.", "KEY=VALUE")]
     separator: Annotated[
         str | None, Option(None, "Of text files. By default comma, semicolon, tab or space.", "CHARACTER")
     ]
+    sheet: Annotated[Text | None, Option(None, "Of an Excel file. By default, the first.", "NAME")]
     where: Annotated[str | None, Option(None, "Keep the cases that meet a condition in Spark SQL.", "CONDITION")]
 
 
@@ -43,17 +47,32 @@ class Values(TypedDict, total=False):
     """Variables and their values."""
 
     missing: Annotated[TextsByName, Option([], "A missing-value marker, in place of the default ones.", "[X=]TEXT")]
-    unknown: Annotated[Literal["error", "missing"], Option("error", "How to take a value that fits no state.")]
+    null_state: Annotated[TextByName, Option([], 'A missing X is the state NAME, such as "not asked".', "X=NAME")]
+    unknown: Annotated[
+        Literal["error", "missing", "state"],
+        Option("error", "How to take a value that fits no state. A model remembers it. state: only in update."),
+    ]
     absent: Annotated[Literal["error", "missing"], Option("error", "How to take a column that some files lack.")]
-    column: Annotated[TextByName, Option([], "Read X from the column NAME.", "X=NAME")]
+    column: Annotated[
+        TextByName, Option([], "Read X from the column NAME, or from a struct's field, as a.b.", "X=NAME")
+    ]
     map: Annotated[RenamingByName, Option([], "Read VALUE as STATE.", "X:VALUE=STATE")]
 
 
 class Bins(TypedDict, total=False):
     """Variables and their values."""
 
-    bins: Annotated[CountByName, Option([], "Cut the numbers of X into K bins of equal frequency.", "X=K")]
+    bins: Annotated[
+        CountByName, Option([], "Cut X, or all numbers that are not codes, into K bins of equal frequency.", "[X=]K")
+    ]
+    top: Annotated[CountByName, Option([], 'X keeps its K commonest values. The rest are the state "other".', "X=K")]
     cuts: Annotated[CutsByName, Option([], "Cut the numbers of X at these points.", "X=c1,c2")]
+
+
+class Segments(TypedDict, total=False):
+    """Variables and their values."""
+
+    by: Annotated[Text | None, Option(None, "A segment: it becomes a parent of every other variable.", "COLUMN")]
 
 
 class Columns(TypedDict, total=False):

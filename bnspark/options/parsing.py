@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from bnspark.errors import InputError
-from bnspark.options.commands import UNLISTED, FitOptions
+from bnspark.options.commands import UNLISTED, FitOptions, UpdateOptions
 from bnspark.options.definition import Definition, find_definitions
 from bnspark.wording import flag, suggestion
 
@@ -34,6 +34,8 @@ def parse_options(command: type, given: Mapping[str, Any]) -> Options:
     priors = [flag(name) for name in PRIOR_OPTIONS if given.get(name) is not None]
     if len(priors) > 1:
         raise InputError(f"{' and '.join(priors)} each set the virtual counts. Pass one of them.")
+    if given.get("unknown") == "state" and command is not UpdateOptions:
+        raise InputError("--unknown state is only for `update`. Pass --unknown missing, or update the model first.")
     try:
         return _make_model(command).model_validate(dict(given))
     except ValidationError as error:

@@ -14,7 +14,14 @@ from bnspark.training.fitting import EmSpec
 from bnspark.training.trainer import Trainer
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
-_FORMATS = {"csv": "csv", "tsv": "csv", "json": "json", "jsonl": "json", "orc": "orc", "parquet": "parquet"}
+_FORMATS = {
+    **{kind: kind for kind in ("csv", "json", "orc", "parquet", "spss", "stata", "sas", "xlsx")},
+    "tsv": "csv",
+    "jsonl": "json",
+    "sav": "spss",
+    "dta": "stata",
+    "xls": "xlsx",
+}
 
 
 def choose_modelling(options: Options) -> Modelling:
@@ -24,13 +31,16 @@ def choose_modelling(options: Options) -> Modelling:
         column=options.column,
         map=options.map,
         bins=options.get("bins"),
+        top=options.get("top"),
+        null_state=options.null_state,
+        by=options.get("by"),
         cuts=options.get("cuts"),
         informative_missing=options.get("informative_missing"),
         fixed=options.get("fixed"),
         learn=options.get("learn"),
         estimate=options.estimate if "estimate" in options.model_fields_set else None,
         textbook=options.get("textbook"),
-        refuses_unknown=options.unknown == "error",
+        unknown=options.unknown if "unknown" in options.model_fields_set else None,
     )
 
 
@@ -41,6 +51,7 @@ def choose_access(options: Options, spec: Specification | None) -> Access:
         wanted=find_markers(spec) if spec else {},
         format=_FORMATS.get(kind, options.format),
         separator=_parse_separator(options.separator) or ("\t" if kind == "tsv" else None),
+        sheet=options.sheet,
         table=options.table,
         read_options=_parse_read_options(options.read_option),
         where=options.where,
@@ -50,7 +61,6 @@ def choose_access(options: Options, spec: Specification | None) -> Access:
 
 def choose_reading(options: Options) -> ReadSpec:
     return ReadSpec(
-        unknown_is_missing=options.unknown == "missing",
         absent_is_missing=options.absent == "missing",
         frequency_weight=options.get("frequency_weight"),
         sampling_weight=options.get("sampling_weight"),

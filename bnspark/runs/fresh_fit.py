@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 from bnspark.cases.column_types import describe_types
+from bnspark.cases.moments import describe_bins
 from bnspark.cases.specification import Specification
 from bnspark.conditionals.space import ParameterSpace
 from bnspark.formats.document import from_document
@@ -42,7 +43,10 @@ def fit_and_publish(run: Run, trainer: Trainer, given: Specification, wants_inte
         run.output.clock.lap("uncertainty")
     provenance = with_input(_tally(data, space), run)
     before = _find_last_converged(run.output.model) or _find_last_converged(given.network)
-    spec = spec.with_settings(types=describe_types(run.engine.headers, data.split.encoding))
+    spec = spec.with_settings(
+        types=describe_types(run.engine.headers, data.split.encoding),
+        bin_moments=describe_bins(spec.network, data.summary.spreads, data.summary.scale),
+    )
     return run.publish(fitted, data, spec, provenance, before, more)
 
 

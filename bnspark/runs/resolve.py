@@ -3,17 +3,19 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bnspark.arrays import Floats
 from bnspark.cases.bins import with_cuts
+from bnspark.cases.find_states import MAX_INFERRED_STATES
+from bnspark.cases.growth import with_more_states
 from bnspark.cases.specification import Specification
 from bnspark.errors import InputError
 from bnspark.lowering.indicators import add_indicators
 from bnspark.metadata import Estimate, Settings
 from bnspark.network import MAX_STATES, Network, Variable
 from bnspark.runs.named_values import ByName, read_pairs, read_values
-from bnspark.sources.names import NUMBER
+from bnspark.sources.names import NUMBER, Names
 from bnspark.wording import flag, quoted
 
 _MOST_BINS = 1_000
@@ -31,12 +33,16 @@ class Modelling:
     map: ByName = ()
     bins: ByName = ()
     cuts: ByName = ()
+    top: ByName = ()
+    null_state: ByName = ()
+    by: str | None = None
     informative_missing: ByName = ()
     fixed: Sequence[str] = ()
     learn: Sequence[str] = ()
     estimate: Estimate | None = None  # None keeps the model's
     textbook: bool = False
-    refuses_unknown: bool = True
+    unknown: Literal["error", "missing", "state"] | None = None  # None keeps the model's
+    is_refitted: bool = False  # whether all tables will be learned again, so that an option may add a state
 
 
 class Sizes(NamedTuple):
@@ -56,6 +62,7 @@ def resolve(network: Network, modelling: Modelling, continues: bool = False) -> 
     A command that `continues` with a model keeps its weight columns and its states. Any other learns afresh.
     """
     stored = Settings.of(network)
+    network = _add_segment(network, modelling.by)
     indicator_parents = _read_indicator_parents(network, modelling.informative_missing)
     network, indicators = add_indicators(network, indicator_parents, stored.indicators)
     sizes = _read_sizes(network, modelling.hidden)
@@ -71,6 +78,11 @@ def resolve(network: Network, modelling: Modelling, continues: bool = False) -> 
     network = network.with_variables(_cut(network, modelling.cuts))
     numbered = {name: states for name in hidden if (states := _number_states(network[name], sizes.get(name)))}
     network = network.with_variables(replace(network[name], states=states) for name, states in numbered.items())
+    null_states = _read_null_states(network, modelling.null_state, [*hidden, *indicators, *indicators.values()])
+    if modelling.is_refitted:
+        network = _add_null_states(network, null_states, fixed)
+    bin_counts, common_bins = _read_bin_counts(network, modelling.bins, hidden)
+    top = _read_top(network, modelling.top, [*hidden, *bin_counts])
     settings = Settings(
         estimate=modelling.estimate or stored.estimate,
         textbook=modelling.textbook,
@@ -80,16 +92,23 @@ def resolve(network: Network, modelling: Modelling, continues: bool = False) -> 
         missing_by_variable=stored.missing_by_variable | own_markers,
         columns=stored.columns | dict(read_pairs(network, modelling.column, "--column X=NAME")),
         map={name: stored.map.get(name, {}) | renamed.get(name, {}) for name in stored.map | renamed},
+        top=stored.top | top,
+        null_states=stored.null_states | null_states,
         indicators=indicators,
         frequency_weight=stored.frequency_weight if continues else None,
         sampling_weight=stored.sampling_weight if continues else None,
         inferred=[variable.name for variable in network if not variable.states or variable.name in stored.inferred],
         types=stored.types,
+        unknown=stored.unknown if modelling.unknown in (None, "state") else modelling.unknown,
+        bin_moments=stored.bin_moments,
         learned_priors=stored.learned_priors,
     )
-    bin_counts = _read_bin_counts(network, modelling.bins, hidden)
-    gains_states = modelling.refuses_unknown and not continues
-    return Specification(network, settings, tuple(numbered), bin_counts, gains_states)
+    growing = settings.inferred if settings.unknown == "error" and not continues else []
+    if modelling.unknown == "state":
+        growing = list(settings.find_columns(network))
+    return Specification(
+        network, settings, tuple(numbered), bin_counts, tuple(growing), common_bins=common_bins, segment=modelling.by
+    )
 
 
 def resolve_sizes(network: Network, modelling: Modelling) -> Sizes | None:
@@ -130,19 +149,72 @@ def _read_sizes(network: Network, given: ByName) -> dict[str, int | None]:
     }
 
 
-def _read_bin_counts(network: Network, given: ByName, hidden: Sequence[str]) -> dict[str, int]:
+def _read_bin_counts(network: Network, given: ByName, hidden: Sequence[str]) -> tuple[dict[str, int], int | None]:
+    """Those of the variables named, and that of all other measurements."""
+    common = set()
+    if not isinstance(given, Mapping):
+        common = {_read_count("bins", "", text, "bins", _MOST_BINS) for text in given if re.fullmatch(NUMBER, text)}
+        given = [text for text in given if not re.fullmatch(NUMBER, text)]
+    if len(common) > 1:
+        raise InputError("--bins takes one number without a variable. Give the others as X=K.")
     counts = {}
     for name, count in read_pairs(network, given, "--bins X=K"):
         if name in hidden or network[name].bounds:
             raise InputError(f"--bins cannot cut {quoted(name)}, which is hidden or has its bins already.")
         counts[name] = _read_count("bins", name, count, "bins", _MOST_BINS)
+    return counts, min(common, default=None)
+
+
+def _read_top(network: Network, given: ByName, unfit: Sequence[str]) -> dict[str, int]:
+    counts = {}
+    for name, count in read_values(network, given, "--top X=K").items():
+        if name in unfit or network[name].states:
+            raise InputError(f"--top cannot choose states for {quoted(name)}, which is hidden, binned or lists them.")
+        counts[name] = _read_count("top", name, count, "values", MAX_INFERRED_STATES)
     return counts
+
+
+def _read_null_states(network: Network, given: ByName, unfit: Sequence[str]) -> dict[str, str]:
+    states = {name: state.strip() for name, state in read_values(network, given, "--null-state X=NAME").items()}
+    for name, state in states.items():
+        if not state:
+            raise InputError(f"--null-state needs a name for the state of {quoted(name)}, such as not_asked.")
+        if name in unfit:
+            raise InputError(f"--null-state cannot apply to {quoted(name)}, which is hidden or informatively missing.")
+    return states
+
+
+def _add_null_states(network: Network, null_states: Mapping[str, str], fixed: Sequence[str]) -> Network:
+    """To the variables that list their states, and not this one."""
+    for name, state in null_states.items():
+        variable = network[name]
+        if not variable.states or variable.bounds or Names(variable.states).fitting(state):
+            continue
+        if held := [own for own in fixed if own == name or name in network[own].parents]:
+            raise InputError(
+                f"--null-state adds a state to {quoted(name)}, but the table of {quoted(held[0])} is fixed. "
+                f"Pass {flag('learn', held[0])}."
+            )
+        network = with_more_states(network, name, (*variable.states, state))
+    return network
+
+
+def _add_segment(network: Network, name: str | None) -> Network:
+    if name is None:
+        return network
+    if name not in network.index:
+        return replace(network, variables=(*network, Variable(name)))
+    if network[name].parents:
+        raise InputError(f"{flag('by', name)} makes {quoted(name)} a parent of all others, so it can have no parents.")
+    return network
 
 
 def _read_count(option: str, name: str, given: object, noun: str, most: int) -> int:
     text = str(given)
     if not (text.isdecimal() and 1 <= int(text[:9]) <= most):
-        raise InputError(f"{flag(option, f'{name}={text}')} needs a number of {noun} from 1 to {most:,}.")
+        raise InputError(
+            f"{flag(option, f'{name}={text}' if name else text)} needs a number of {noun} from 1 to {most:,}."
+        )
     return int(text)
 
 

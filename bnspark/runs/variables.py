@@ -1,17 +1,19 @@
 """The variables of a command that needs no network: the columns, or those of a network that is given."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
+from bnspark.cases.column_kinds import Kind
 from bnspark.cases.specification import Specification
 from bnspark.engine import Header
 from bnspark.errors import InputError
 from bnspark.metadata import Settings
 from bnspark.network import Network, Variable
 from bnspark.options.parsing import Options
-from bnspark.runs.named_values import read_names
+from bnspark.runs.arcs import read_arcs
+from bnspark.runs.named_values import ByName, read_names
 from bnspark.runs.resolve import Modelling, resolve
 from bnspark.sources.names import UNNAMED, Names
 from bnspark.sources.types import kind_of
@@ -31,6 +33,12 @@ def choose_names(headers: Sequence[Header], network: Network | None, options: Op
     excluded = read_names(options.exclude, columns)
     unread = stored.unread
     names = chosen or ([name for name in network.names if name not in unread] if network else columns)
+    if (segment := options.get("by")) is not None:
+        if segment in excluded:
+            raise InputError(f"--by and --exclude both name {quoted(segment)}. Drop one.")
+        if segment not in columns and not options.column and segment not in stored.columns:
+            raise InputError(f"--by names {quoted(segment)}, which is not a column.{suggestion(segment, columns)}")
+        names = [*names, segment]
     for name in excluded:
         if name not in names:
             raise InputError(f"--exclude names {quoted(name)}, which is not a column in use.{suggestion(name, names)}")
@@ -53,12 +61,41 @@ def find_unfit(names: Sequence[str], headers: Sequence[Header]) -> list[str]:
     return [name for name in names if name in types and not kind_of(types[name])]
 
 
+def describe_unfit(names: Sequence[str], headers: Sequence[Header]) -> dict[str, str]:
+    """For each of those, what it holds."""
+    types = _find_column_types(headers)
+    return {
+        name: Kind.DATES.value if pa.types.is_temporal(types[name]) else f"of the type {types[name]}"
+        for name in find_unfit(names, headers)
+    }
+
+
+def find_named(names: Sequence[str], network: Network | None, options: Options) -> set[str]:
+    """The variables that the user has named to `structure`: in its options, or in the network that it starts from."""
+    if options.columns or network:
+        return set(names)
+    bare = Network(tuple(map(Variable, names)))
+    named = {options.target, options.by, *read_names(options.as_is, names)}
+    for tier in options.tier:
+        named.update(read_names([tier] if isinstance(tier, str) else tier, names))
+    named.update(name for arc in read_arcs(bare, [*options.require, *options.forbid]) for name in arc)
+    for given in (options.bins, options.cuts, options.top, options.null_state, options.missing, options.column):
+        named.update(_find_subjects(given, "=", names))
+    return {*named, *_find_subjects(options.map, ":", names)}.intersection(names)
+
+
 def make_empty_graph(names: Sequence[str], network: Network | None, modelling: Modelling) -> Specification:
     """The variables without arcs or tables. A network gives them its states, and its way of reading cases."""
     known = (network[name] if network and name in network.index else Variable(name) for name in names)
     bare = Network(tuple(Variable(own.name, own.states, label=own.label, bounds=own.bounds) for own in known))
     stored = Settings.of(network).model_dump(exclude={"hidden", "fixed", "indicators"}) if network else {}
-    return resolve(replace(bare, settings=stored), modelling, continues=True)
+    return resolve(replace(bare, settings=stored), replace(modelling, is_refitted=True), continues=True)
+
+
+def _find_subjects(given: ByName, mark: str, names: Sequence[str]) -> list[str]:
+    if isinstance(given, Mapping):
+        return list(given)
+    return [name for text in given for name in names if text.startswith(name + mark)]
 
 
 def _find_column_types(headers: Sequence[Header]) -> dict[str, pa.DataType]:

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 from pyarrow.fs import FileSystem
 
-from bnspark.engine import Header, Selection
+from bnspark.engine import Declared, Header, Selection
 from bnspark.errors import InputError, NoCasesError
 from bnspark.sources.batches import coalesced, positional
 from bnspark.sources.readers import Footer, Reader
@@ -56,9 +56,10 @@ def describe(root: str, paths: Sequence[str], footers: Sequence[Footer]) -> Data
         if (footer._replace(group_rows=()), list(partition)) != last:
             stored = [(field.name, field.type) for field in footer.schema if field.name not in partition]
             columns = (*stored, *((name, pa.string()) for name in partition))
-            number, _ = headers.setdefault(
-                Header("", columns, footer.weight, footer.has_findings, footer.is_text), (len(headers), path)
-            )
+            said = dict(zip(footer.schema.names, footer.declared, strict=False))
+            declared = tuple(said.get(name, Declared()) for name, _ in columns) if said else ()
+            header = Header("", columns, footer.weight, footer.has_findings, footer.is_text, declared)
+            number, _ = headers.setdefault(header, (len(headers), path))
             last = footer._replace(group_rows=()), list(partition)
         files.append(File(path, number, partition, footer.group_rows))
     if not files:

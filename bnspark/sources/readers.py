@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import FileSystem
 
+from bnspark.engine import Declared
 from bnspark.errors import RunError, UnreadableError
 from bnspark.sources import times
 from bnspark.sources.batches import batch_rows
@@ -29,6 +30,7 @@ class Footer(NamedTuple):
     weight: str | None = None  # as in `Header`
     has_findings: bool = False
     is_text: bool = False
+    declared: tuple[Declared, ...] = ()
 
 
 class Reader(Protocol):

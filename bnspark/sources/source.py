@@ -9,13 +9,19 @@ from pyarrow.fs import FileSelector, FileSystem, FileType
 
 from bnspark.engine import Inventory
 from bnspark.errors import InputError
+from bnspark.sources.labelled import Labelled
 from bnspark.sources.readers import Orc, Parquet, Reader
 
 _EXTENSIONS = {
     **dict.fromkeys(["csv", "tsv", "txt", "dat", "data", "cas"], "csv"),
     **dict.fromkeys(["json", "jsonl", "ndjson"], "json"),
     "orc": "orc",
+    **dict.fromkeys(["sav", "zsav"], "spss"),
+    "dta": "stata",
+    **dict.fromkeys(["sas7bdat", "xpt"], "sas"),
+    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "xlsx"),
 }
+NOT_FOR_SPARK = ("csv", "spss", "stata", "sas", "xlsx")  # The formats that only Python decodes.
 # A glob that shows a folder to be such a table, and what Spark needs to read it.
 _TABLES = {
     "delta": ("_delta_log", "io.delta:delta-spark"),
@@ -32,6 +38,7 @@ class Source:
     wanted: Mapping[str, Sequence[str]]  # the columns that will be asked for, each with its missing-value markers
     format: str | None = None
     separator: str | None = None
+    sheet: str | None = None
     paths: Sequence[str] = ()  # of files, folders or globs, where Spark is to read them
     table: str | None = None
     read_options: Mapping[str, str] = field(default_factory=dict)
@@ -42,7 +49,8 @@ class Source:
     @property
     def is_plain_files(self) -> bool:
         """Whether pyarrow can do the reading, if the files turn out to be of a format that it knows."""
-        return self.format in (None, "parquet", "orc", "csv") and not self.table and not self.read_options
+        is_known = self.format in (None, "parquet", "orc", *NOT_FOR_SPARK)
+        return is_known and not self.table and not self.read_options
 
     def format_of(self, paths: Sequence[str]) -> str:
         """The format given, or that of the extensions. Parquet files need none."""
@@ -56,10 +64,16 @@ class Source:
         return next(iter(found))
 
     def reader(self, kind: str) -> Reader:
-        if kind == "csv":
+        if self.sheet is not None and kind != "xlsx":
+            raise InputError("--sheet applies only to Excel files. Drop it.")
+        if kind in ("csv", "xlsx"):
             from bnspark.sources.delimited import Delimited
+            from bnspark.sources.excel import Excel
 
-            return Delimited(self.separator, list(self.wanted), self.passes_through)
+            text_reader = Delimited(self.separator, list(self.wanted), self.passes_through)
+            return text_reader if kind == "csv" else Excel(self.sheet, text_reader)
+        if kind in NOT_FOR_SPARK:
+            return Labelled(kind)
         return Orc() if kind == "orc" else Parquet()
 
 

@@ -1,4 +1,4 @@
-"""Cases in Parquet, ORC or text files, which either pyarrow or Spark decodes."""
+"""Cases in files that pyarrow decodes or, if they are Parquet or ORC, Spark."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +19,7 @@ from bnspark.errors import InputError
 from bnspark.sources import files
 from bnspark.sources.listing import Listing
 from bnspark.sources.readers import Footer
-from bnspark.sources.source import Source
+from bnspark.sources.source import NOT_FOR_SPARK, Source
 from bnspark.sources.times import selects_timestamps
 from bnspark.spark.frames import arrow_columns, at, scanned
 from bnspark.spark.listing import NO_COLUMN, STRICT_OPTIONS, escaped
@@ -50,20 +50,25 @@ class PathSource:
     ) -> None:
         self._spark, self._listing, self._kind, self._where, self._whole = spark, listing, kind, source.where, whole
         self._reader = source.reader(kind)
+        self._is_for_python = kind in NOT_FOR_SPARK
         self._markers = {column.casefold(): markers for column, markers in source.wanted.items()}
         if listing.filesystem is not None:
             self._dataset = files.open_dataset(listing.filesystem, self._reader, listing.root, listing.paths)
-        elif kind == "csv":
-            raise InputError("text files are read with pyarrow, which cannot reach these. Pass a DataFrame of them.")
+        elif self._is_for_python:
+            raise InputError("such files are read with pyarrow, which cannot reach these. Pass a DataFrame of them.")
         else:
             footers = [Footer(pa.schema(arrow_columns(self._read([path]).schema))) for path in listing.paths]
             self._dataset = files.describe(listing.root, listing.paths, footers)
         self.headers = self._dataset.headers
         self.inventory: Inventory | None = inventory
         is_plain = listing.filesystem is not None and not self._where
-        self.is_for_spark = is_for_spark or kind == "csv"
+        self.is_for_spark = is_for_spark or self._is_for_python
         self.scans = (
-            ("spark",) if not is_plain else ("arrow",) if kind == "csv" or not is_for_spark else ("arrow", "spark")
+            ("spark",)
+            if not is_plain
+            else ("arrow",)
+            if self._is_for_python or not is_for_spark
+            else ("arrow", "spark")
         )
 
     def arrow_entries(self, selection: Selection, task: Task[pa.RecordBatch]) -> DataFrame:
@@ -78,9 +83,9 @@ class PathSource:
         alike: dict[object, list[files.File]] = defaultdict(list)
         for file in self._dataset.files:
             names = _names(self.headers[file.header], selection[file.header])
-            kind = None if self._kind == "csv" else (file.header, *(file.partition.get(name or "") for name in names))
+            kind = None if self._is_for_python else (file.header, *(file.partition.get(name or "") for name in names))
             alike[kind, self._condition(file)].append(file)
-        scan = self._scan_text if self._kind == "csv" else self._scan
+        scan = self._scan_text if self._is_for_python else self._scan
         scans = (scan(each, selection, task, expected if len(alike) == 1 else ()) for each in alike.values())
         return reduce(lambda one, other: one.union(other), scans)
 

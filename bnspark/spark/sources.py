@@ -11,7 +11,7 @@ from bnspark import uris
 from bnspark.errors import InputError
 from bnspark.sources.files import partition_values
 from bnspark.sources.listing import Listing, list_all, listed
-from bnspark.sources.source import Source, TableFolderError, refuse_table_folders
+from bnspark.sources.source import NOT_FOR_SPARK, Source, TableFolderError, refuse_table_folders
 from bnspark.spark.frames import FrameSource
 from bnspark.spark.inventory import inventory_of
 from bnspark.spark.listing import STRICT_OPTIONS, escaped, existence_test, listed_by_spark, pattern_of
@@ -25,7 +25,7 @@ _CHOOSE_FILES = {"pathglobfilter", "modifiedbefore", "modifiedafter", "recursive
 def open_source(spark: SparkSession, cases: DataFrame | str | None, source: Source) -> FrameSource | PathSource:
     paths = list(source.paths) or uris.files_of(cases)
     name = uris.shown_together(paths) if paths else source.table or "the DataFrame"
-    if paths and source.format in (None, "parquet", "orc", "csv", "json"):
+    if paths and source.format in (None, "parquet", "orc", "json", *NOT_FOR_SPARK):
         return _files(spark, paths, source)
     if source.table:
         frame = spark.read.options(**_options(source)).table(source.table)
@@ -64,8 +64,10 @@ def _files(spark: SparkSession, locations: Sequence[str], source: Source) -> Fra
     kind = source.format_of(listing.paths)
     if kind == "csv" and source.read_options:
         raise InputError("--read-option does not apply to text files, which Spark does not parse. Use --separator.")
+    if kind in NOT_FOR_SPARK and source.read_options:
+        raise InputError(f"--read-option does not apply to {kind} files, which Spark does not parse. Drop it.")
     is_plain = kind != "json" and not source.read_options
-    if not by_spark and not (is_plain and (kind == "csv" or not source.where)):
+    if not by_spark and not (is_plain and (kind in NOT_FOR_SPARK or not source.where)):
         raise InputError(
             f"{name} is read with pyarrow, and JSON, --where and --read-option need Spark. "
             "Give Spark a connector for it, such as hadoop-aws, and keep credentials and options out of the URI."

@@ -44,6 +44,7 @@ class Trainer:
         stated = with_states(self.engine, spec, self.reading)
         if stated is not spec:
             encoding = make_encoding(self.engine.headers, stated, self.reading)
+        encoding = replace(encoding, notes_moments=True)
         lowered = lower(stated.network, stated.settings)
         split = SplitSpec(lowered, encoding.with_fold(fold), self.em.textbook, self.em.most_cells)
         data = prepare(self.engine, split, self.em.sweeps, self.em.seed)

@@ -26,7 +26,7 @@ def test_bins_hold_their_low_end_and_are_open_at_both_ends(values):
 
 def test_equal_frequency_and_tied_cuts():
     assert fitted(np.arange(1, 101), bins="X=4").counts.tolist() == [[25, 25, 25, 25]]
-    assert fitted([0] * 70 + list(range(1, 31)), bins={"X": 5}).bounds == (-np.inf, 11, np.inf)
+    assert fitted([0] * 70 + list(range(1, 31)), bins={"X": 5}).bounds == (-np.inf, 1, 8, 16, 23, np.inf)
     assert fitted([0] * 6 + [1.5, 2, 3, 4], bins="X=2").bounds == (-np.inf, 1.5, np.inf)
     assert fitted([7, 7], bins="X=2").bounds == (-np.inf, np.inf)
 

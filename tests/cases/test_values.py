@@ -84,7 +84,7 @@ def test_states_from_the_data_ignore_unused_values():
     assert fitted([unicodedata.normalize("NFD", " größer")]).states == ("größer",)
     assert fitted([unicodedata.normalize(form, "é") for form in ("NFC", "NFD")]).counts.tolist() == [[2]]
     assert fitted([1, 5]).states == ("1", "5")
-    assert fitted(pd.DataFrame({"X": pd.Categorical(["b"], ["a", "b"])})).states == ("b",)
+    assert fitted(pa.table({"X": pa.DictionaryArray.from_arrays([1], ["a", "b"])})).states == ("b",)
 
 
 @pytest.mark.parametrize(

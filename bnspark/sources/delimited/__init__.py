@@ -30,9 +30,18 @@ class Delimited:
 
     def footer(self, filesystem: FileSystem, path: str) -> Footer:
         with opened(filesystem, path) as (tool, blocks):
-            head = self._find_head(next(blocks, ""), path, tool)
+            first = next(blocks, "")
         with blaming(path, "text"):
             size = filesystem.get_file_info(path).size
+        return self.describe(first, size, tool, path)
+
+    def read(self, filesystem: FileSystem, path: str, groups: list[int], columns: Columns) -> Iterator[pa.RecordBatch]:
+        with opened(filesystem, path) as (tool, blocks):
+            yield from self.parse(blocks, tool, path, columns)
+
+    def describe(self, first: str, size: int, tool: str | None, path: str) -> Footer:
+        """From the first block of a text of `size` bytes."""
+        head = self._find_head(first, path, tool)
         if head.titles > _MOST_TITLES:
             log.warning("%s: the %d lines above the header are not read.", path, head.titles)
         if {"idnum", "numcases"} <= {name.casefold() for name in head.names}:
@@ -41,14 +50,13 @@ class Delimited:
         rows = 1 + size // (4 * len(head.names) + 1)  # An estimate, at four bytes a field.
         return Footer(schema, [rows], weight_column(head, tool), has_findings=tool is not None, is_text=True)
 
-    def read(self, filesystem: FileSystem, path: str, groups: list[int], columns: Columns) -> Iterator[pa.RecordBatch]:
-        with opened(filesystem, path) as (tool, blocks):
-            first = next(blocks, "")
-            head = self._find_head(first, path, tool)
-            names = self._name_columns(head)
-            for cases in cases_in(chain([first[head.end :]], blocks), head, tool, path):
-                arrays = [text_of(cases.column(names.index(name)), name, path) for name in columns]
-                yield pa.record_batch(arrays, list(columns)) if arrays else cases
+    def parse(self, blocks: Iterator[str], tool: str | None, path: str, columns: Columns) -> Iterator[pa.RecordBatch]:
+        first = next(blocks, "")
+        head = self._find_head(first, path, tool)
+        names = self._name_columns(head)
+        for cases in cases_in(chain([first[head.end :]], blocks), head, tool, path):
+            arrays = [text_of(cases.column(names.index(name)), name, path) for name in columns]
+            yield pa.record_batch(arrays, list(columns)) if arrays else cases
 
     @cached_property
     def _wanted(self) -> Names:
