@@ -17,7 +17,7 @@ def declare_pandas(frame: Any) -> tuple[Declared, ...]:
 
     categories = (getattr(dtype, "categories", None) for dtype in frame.dtypes)
     return tuple(
-        Declared() if own is None or len(own) > _MOST_LEVELS else _declare(to_arrow(own.to_series()))
+        Declared() if own is None or len(own) > _MOST_LEVELS else _declare(_list_chunks(to_arrow(own.to_series())))
         for own in categories
     )
 
@@ -31,7 +31,7 @@ def declare_arrow(table: pa.Table) -> tuple[Declared, ...]:
         is_categorical = pa.types.is_dictionary(field.type) and (field.type.ordered or field.name in from_pandas)
         dictionaries = [chunk.dictionary for chunk in column.chunks] if is_categorical else []
         is_small = dictionaries and all(len(dictionary) <= _MOST_LEVELS for dictionary in dictionaries)
-        declared.append(_declare(pa.chunked_array(dictionaries)) if is_small else Declared())
+        declared.append(_declare(dictionaries) if is_small else Declared())
     return tuple(declared)
 
 
@@ -45,13 +45,21 @@ def declare_duckdb(relation: Any) -> tuple[Declared, ...]:
     return tuple(_declare_texts(dict(own.children)["values"] if own.id == "enum" else ()) for own in relation.types)
 
 
+def _list_chunks(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    return list(column.chunks) if isinstance(column, pa.ChunkedArray) else [column]
+
+
 def _declare_texts(levels: Sequence[str]) -> Declared:
     return Declared(tuple(levels) if len(levels) <= _MOST_LEVELS else ())
 
 
-def _declare(levels: pa.Array | pa.ChunkedArray) -> Declared:
-    if not kind_of(levels.type):
-        return Declared()
-    chunks = (indexed(chunk) for chunk in pa.chunked_array(levels if hasattr(levels, "chunks") else [levels]).chunks)
-    plain = (own._replace(values=own.values.take(own.indexes.drop_null().to_numpy() - own.base)) for own in chunks)
-    return Declared(tuple(dict.fromkeys(text for own in plain for text in own.texts("categories"))))
+def _declare(dictionaries: Sequence[pa.Array]) -> Declared:
+    texts = (text for own in dictionaries if kind_of(own.type) for text in _list_texts(own))
+    return Declared(tuple(dict.fromkeys(texts)))
+
+
+def _list_texts(levels: pa.Array) -> list[str]:
+    """In their order, as cells with these values would be read."""
+    column = indexed(levels)
+    texts = column.texts("categories")
+    return [texts[index - column.base] for index in column.indexes.drop_null().to_pylist()]

@@ -33,7 +33,7 @@ class Source(TypedDict, total=False):
     separator: Annotated[
         str | None, Option(None, "Of text files. By default comma, semicolon, tab or space.", "CHARACTER")
     ]
-    sheet: Annotated[Text | None, Option(None, "Of an Excel file. By default, the first.", "NAME")]
+    sheet: Annotated[Text | None, Option(None, "Of an Excel file. By default, the largest.", "NAME")]
     where: Annotated[str | None, Option(None, "Keep the cases that meet a condition in Spark SQL.", "CONDITION")]
 
 

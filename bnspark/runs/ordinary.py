@@ -52,8 +52,8 @@ def prepare_columns(
 
 
 def choose_bin_count(cases: float) -> int:
-    """More cases can fill the larger tables that more bins make."""
-    return min(max(round(cases**0.2 * 0.7), _FEWEST_BINS), _MOST_BINS)
+    """More cases can fill the larger tables that more bins make. The rule follows held-out log-loss on real tables."""
+    return min(max(round(cases**0.25 / 2), _FEWEST_BINS), _MOST_BINS)
 
 
 def _profile_undecided(

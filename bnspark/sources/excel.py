@@ -23,12 +23,12 @@ log = logging.getLogger(__name__)
 class _Sheet(NamedTuple):
     name: str
     text: str
-    others: Sequence[str]  # the visible sheets after it
+    others: Sequence[str]  # the other visible sheets that hold anything
 
 
 @dataclass(frozen=True)
 class Excel:
-    sheet: str | None  # None for the first that holds anything
+    sheet: str | None  # None for the one with the most cells
     text_reader: Delimited
 
     def footer(self, filesystem: FileSystem, path: str) -> Footer:
@@ -56,10 +56,9 @@ def _parse(path: str, data: bytes, wanted: str | None) -> _Sheet:
             raise InputError(f"{path} has no sheet {quoted(wanted)}, but {listing(map(quoted, book.sheet_names))}.")
         visible = [own.name for own in book.sheets_metadata if own.visible == library.SheetVisibleEnum.Visible]
         names = visible if wanted is None else [wanted]
-        for place, name in enumerate(names):
-            if text := _write_text(book.get_sheet_by_name(name).to_python()):
-                return _Sheet(name, text, names[place + 1 :])
-    return _Sheet("", "", ())
+        texts = {name: _write_text(book.get_sheet_by_name(name, load_merged_cells=False).to_python()) for name in names}
+    largest = max(texts, key=lambda name: texts[name].count(",") + texts[name].count("\n"), default="")
+    return _Sheet(largest, texts.get(largest, ""), [name for name in texts if texts[name] and name != largest])
 
 
 def _write_text(rows: Sequence[Sequence[object]]) -> str:

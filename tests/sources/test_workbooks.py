@@ -57,9 +57,9 @@ def test_titles_and_empty_rows_change_nothing(rows, tmp_path):
 
 
 def test_sheets(tmp_path, caplog):
-    path = write_sheet(tmp_path / "book.xlsx", first=ROWS, second=ROWS[:3])
+    path = write_sheet(tmp_path / "book.xlsx", notes=[["Read me"]], first=ROWS, second=ROWS[:3])
     assert fitted(path).run["cases"] == 4
-    assert 'and not "second"' in caplog.text
+    assert 'and not "notes", "second"' in caplog.text
     assert fitted(path, sheet="second").run["cases"] == 2
     with pytest.raises(bnspark.InputError, match='no sheet "third"'):
         fitted(path, sheet="third")

@@ -31,7 +31,7 @@ def test_groups_null_states_and_fields(spark, tmp_path):
 @pytest.mark.parametrize("extension", ["sav", "xlsx"])
 def test_workbooks(spark, extension, tmp_path):
     path = write_survey(tmp_path / f"survey.{extension}")
-    result = bnspark.fit("[Smoker]", path, where="double(Age) > 35", engine="spark")
+    result = bnspark.fit("[Smoker]", path, where="double(Age) < 55", engine="spark")
     assert result.model["Smoker"].counts[0, result.model["Smoker"].states.index("no")] == 2
     assert result.run["cases"] == 3
     bnspark.predict(result, path, impute=True, out=tmp_path / "out", engine="spark")

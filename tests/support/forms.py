@@ -128,12 +128,12 @@ def _polars(retype):
 
 
 def _lazy_categories(polars, frame):
-    return frame.lazy().cast({"Site": polars.Categorical, "Colour": polars.Enum(TRUTH["Colour"].states[::-1])})
+    return frame.lazy().cast({"Site": polars.Categorical, "Colour": polars.Enum(TRUTH["Colour"].states)})
 
 
 def _duckdb(table, layout):
     relation = pytest.importorskip("duckdb").from_arrow(table)
-    return relation.project("* REPLACE (Colour::ENUM('white', 'dark red', 'blå') AS Colour)"), {}
+    return relation.project("* REPLACE (Colour::ENUM('blå', 'dark red', 'white') AS Colour)"), {}
 
 
 def _reader(table, layout):
