@@ -16,7 +16,7 @@ from bnspark.network import Network, Variable
 from bnspark.options.spelling import in_python_spelling
 from bnspark.records import RunRecord
 from bnspark.reporting import text
-from bnspark.reporting.summary import summary
+from bnspark.reporting.summary import name_skip, summary
 from bnspark.results import Posterior
 from bnspark.wording import listing, quoted
 
@@ -93,9 +93,11 @@ class Model(Network):
         """
         evidence = self._by_name(given)
         names = [name for name in self.names if name not in evidence] if target is None else self._names(target)
-        if target is not None and not _is_several(target):
-            return self._engine.posteriors(names, evidence)[0][names[0]]
-        return self._engine.joint(names, evidence)[0] if joint else self._engine.posteriors(names, evidence)[0]
+        is_single = target is not None and not _is_several(target)
+        engine = self._engine
+        answer: Any = engine.joint(names, evidence) if joint and not is_single else engine.posteriors(names, evidence)
+        self._warn_of_untold(names, evidence)
+        return answer[0][names[0]] if is_single else answer[0]
 
     @in_python_spelling
     def evidence_probability(self, given: Given) -> float:
@@ -104,7 +106,10 @@ class Model(Network):
     @in_python_spelling
     def most_probable(self, given: Given = None) -> dict[str, str]:
         """The states of all other variables that are most probable together."""
-        return self._engine.most_probable(self._by_name(given))[0]
+        evidence = self._by_name(given)
+        states = self._engine.most_probable(evidence)[0]
+        self._warn_of_untold(list(states), evidence)
+        return states
 
     def markov_blanket(self, name: Name) -> list[str]:
         return separation.markov_blanket(self, self[name].name)
@@ -112,6 +117,15 @@ class Model(Network):
     def are_independent(self, these: Names, those: Names, given: Names = ()) -> bool:
         """Whether the graph d-separates two variables, or two sets of them."""
         return separation.are_independent(self, self._names(these), self._names(those), self._names(given))
+
+    def _warn_of_untold(self, targets: list[str], evidence: dict[str, Any]) -> None:
+        untold, skips = self._engine.find_untold_targets(targets, evidence)
+        if untold:
+            log.warning(
+                "The answer for %s is one guess, as the cases cannot tell %s. bnspark.query gives its range.",
+                listing(untold),
+                listing(map(name_skip, skips), 4),
+            )
 
     @property
     def _engine(self) -> "QueryEngine":

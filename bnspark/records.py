@@ -48,6 +48,21 @@ class FreedZero(TypedDict):
     given: dict[str, str]
 
 
+class SkipPattern(TypedDict):
+    """A variable that is missing in all, or all but a stray few, of the cases with some states of another."""
+
+    variable: str
+    where: str  # the variable that decides
+    states: list[str]
+    cases: float  # with those states
+    seen: float  # those of them that have a value
+
+
+class FittedSkip(SkipPattern):
+    # What the cases cannot tell: the `rows` of the variable's table, or its `values`, which several tables guess.
+    untold: Literal["rows", "values"] | None
+
+
 class Preparation(TypedDict):
     """What `structure` did to a column, unasked."""
 
@@ -137,6 +152,7 @@ class RunRecord(TypedDict, total=False):
     prior_rounds: int
     freed_zeros: list[FreedZero]
     uninformed_rows: dict[str, list[int]]
+    skip_patterns: list[FittedSkip]
     unidentified: list[str] | None
     intervals: IntervalsRecord
     informative_missing: dict[str, WithholdingRecord]

@@ -4,7 +4,7 @@ from typing import Any
 
 from typing_extensions import NotRequired, TypedDict
 
-from bnspark.records import Criteria
+from bnspark.records import Criteria, FittedSkip, SkipPattern
 
 Posterior = dict[str, float]  # by state
 
@@ -32,6 +32,18 @@ class Answer(TypedDict, total=False):
     independent: bool
     markov_blanket: dict[str, list[str]]
     unidentified: list[str]
+    rests_on: list[FittedSkip]
+
+
+class Shift(TypedDict):
+    distance: float
+    state: str
+    before: float
+    after: float
+
+
+class MovedShare(Shift):
+    variable: str
 
 
 class PredictionCounts(TypedDict):
@@ -39,6 +51,8 @@ class PredictionCounts(TypedDict):
 
     cases: int
     impossible_cases: int
+    untold_cases: NotRequired[int]
+    moved_shares: NotRequired[list[MovedShare]]
 
 
 class CalibrationBin(TypedDict):
@@ -88,13 +102,6 @@ class Dependence(TypedDict):
     most: MissingRate
 
 
-class Shift(TypedDict):
-    distance: float
-    state: str
-    before: float
-    after: float
-
-
 class VariableDiagnosis(TypedDict):
     missing: float
     verdict: str
@@ -120,6 +127,7 @@ class Diagnosis(TypedDict):
     tests: int
     false_alarm_rate: float
     patterns: list[Pattern]
+    skip_patterns: list[SkipPattern]
     variables: dict[str, VariableDiagnosis]
     left_out: list[str]
     presence_only: list[str]

@@ -22,6 +22,7 @@ from bnspark.options.signatures import takes_options
 from bnspark.results import PredictionCounts
 from bnspark.runs.choices import choose_access, choose_modelling
 from bnspark.runs.engines import gather_paths, is_spark_frame, open_engine
+from bnspark.runs.prediction_counts import report_counts
 from bnspark.runs.prediction_files import write_predictions, write_schema
 from bnspark.runs.prediction_plan import plan_prediction
 from bnspark.runs.resolve import resolve
@@ -56,6 +57,7 @@ def predict(model: Models, cases: Any = None, **options: Unpack[PredictOptions])
 
     It returns the cases with more columns, as the kind of table that they were given in. A dict is one case, and gives
     a dict. With `out`, it writes them there as Parquet, and returns the numbers of `cases` and `impossible_cases`.
+    With `draws`, each case comes once for each draw, and a dict gives a list of dicts.
 
     Parameters
     ----------
@@ -70,6 +72,8 @@ def predict(model: Models, cases: Any = None, **options: Unpack[PredictOptions])
         raise InputError("say what to add: --target X, --impute or --log-likelihood.")
     if chosen.probability_columns and not chosen.target:
         raise InputError("--probability-columns needs a --target.")
+    if chosen.draws and not chosen.impute:
+        raise InputError("--draws needs --impute.")
     cases = gather_paths(cases)
     if chosen.out is not None:
         return _write(models, cases, chosen)
@@ -82,7 +86,7 @@ def predict(model: Models, cases: Any = None, **options: Unpack[PredictOptions])
         raise InputError("a path, a table or --where needs --out. To get the predictions back, pass a DataFrame.")
     if isinstance(cases, Mapping):
         return predict_case(models, cases, chosen)
-    return predict_in_kind(cases, lambda headers: plan_prediction(models, headers, chosen))
+    return predict_in_kind(cases, lambda headers: plan_prediction(models, headers, chosen), report_counts)
 
 
 def _write(models: Sequence[Network], cases: Any, options: Options) -> PredictionCounts:
@@ -108,7 +112,7 @@ def _write(models: Sequence[Network], cases: Any, options: Options) -> Predictio
         sums = engine.scan(Job("predict", "Predicting"), selection, task)
         written = [name for _, name in sums.by_text(FILE)]
         folder.publish(written or [write_schema(asked.schema(schema), folder.drafts)])
-    return {"cases": round(sums.total("rows")), "impossible_cases": round(sums.total("impossible"))}
+    return report_counts(asked, sums)
 
 
 def _explain_overlap(out: str) -> InputError:

@@ -50,7 +50,27 @@ def query(model: ModelLike, target: Texts | None = (), **options: Unpack[QueryKe
         answer = _infer(network, targets, given, chosen)
     if unidentified := network.run.get("unidentified"):
         answer["unidentified"] = unidentified
-    return answer
+    return _lead_with_ranges(network, targets, given, answer)
+
+
+def _lead_with_ranges(network: Network, targets: list[str], given: dict[str, Any], answer: Answer) -> Answer:
+    """Where it rests on rows that the cases cannot tell. An interval is widened to hold the range."""
+    engine = find_query_engine(network)
+    untold, skips = engine.find_untold_targets(targets, given)
+    if not untold:
+        return answer
+    if "posterior" not in answer:
+        return {"rests_on": skips, **answer}
+    ranges = answer.get("range") or {
+        name: {state: [value, value] for state, value in posterior.items()}
+        for name, posterior in answer["posterior"].items()
+    }
+    for name in untold:
+        for state, ends in engine.find_range(name, given).items():
+            for spans in (ranges, answer.get("interval")):
+                if spans:
+                    spans[name][state] = [min(*ends, *spans[name][state]), max(*ends, *spans[name][state])]
+    return {"range": ranges, "rests_on": skips, **answer}
 
 
 def _check(options: Options) -> None:

@@ -1,12 +1,12 @@
 """Inference for each case by itself: its likelihood, posteriors, and its most probable completion."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bnspark.arrays import Codes, Floats, Ints
 from bnspark.inference.layout import Layout, has_zeros
-from bnspark.inference.pack import FragmentTooLargeError, Packer
+from bnspark.inference.pack import Block, FragmentTooLargeError, Packer
 from bnspark.inference.records import key_of_record, record_starts
 from bnspark.inference.run import BEST, DRAW, MARGINALS, SCORE, Request, Runner
 from bnspark.inference.split import ScoringSplitter
@@ -62,6 +62,21 @@ class CaseInference:
         self._run(codes, self._blank._replace(mode=DRAW, states=completed, chances=random.random(codes.shape)))
         return completed
 
+    def draws_under(self, codes: Codes, sets: Floats, random: np.random.Generator) -> tuple[Floats, list[Codes]]:
+        """Scores, and a completion of each case under each of the tables [set, cell]. The cases are split only once.
+
+        A score is minus infinity for an impossible case, if the sets have the zeros of this inference's own tables.
+        """
+        self._focus(range(len(codes)), is_whole=True)
+        scores = np.zeros(codes.shape[1])
+        requests = [
+            self._blank._replace(mode=DRAW, states=codes.copy(), chances=random.random(codes.shape)) for _ in sets
+        ]
+        for block, cases in self._split_into_blocks(codes, scores):
+            for tables, request in zip(sets, requests, strict=True):
+                Runner(self._layout, tables[None]).run(block, request, cases, scores)
+        return scores, [request.states for request in requests]
+
     def fragments(self, codes: Codes, targets: Sequence[int]) -> tuple[float, Ints, Ints]:
         """For one case: the score of its observed families, and the variables and cells that `posteriors` works on."""
         self._focus(targets, is_whole=False)
@@ -78,11 +93,16 @@ class CaseInference:
 
     def _run(self, codes: Codes, request: Request) -> Floats:
         scores = np.zeros(codes.shape[1])
+        for block, cases in self._split_into_blocks(codes, scores):
+            self._runner.run(block, request, cases, scores)
+        return scores
+
+    def _split_into_blocks(self, codes: Codes, scores: Floats) -> Iterator[tuple[Block, Ints]]:
+        """Each block, with the case of each of its fragments. The observed families are added to the scores."""
         for records, case_of in self._splitter.split(codes, scores):
             for block, numbers in self._packer.blocks(records, may_share=len(scores) > 1):
                 if block is not None:
-                    self._runner.run(block, request, case_of[numbers], scores)
+                    yield block, case_of[numbers]
                 elif not self._skips_large:
                     variables, _ = key_of_record(records, record_starts(records)[numbers[0]])
                     raise FragmentTooLargeError(variables.tolist())
-        return scores

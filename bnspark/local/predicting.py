@@ -1,6 +1,6 @@
 """Predictions for a table in memory, and their place beside its columns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -9,37 +9,46 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bnspark.entries import ENTRY_SCHEMA, Sums
 from bnspark.inference.family_counts import distinct_rows
 from bnspark.interrupts import map_on_threads
 from bnspark.local.engine import Partitioned
 from bnspark.prediction.columns import PROBABILITY, Predicted, Prediction, Predictor
 from bnspark.prediction.filling import filled
 
+Reporter = Callable[[Prediction, Sums], object]  # It is told what was counted, once all rows are predicted.
+
 
 class Columns(NamedTuple):
-    """What is predicted for a whole table."""
+    """What is predicted for a whole table, or for so many copies of it, one after the other."""
 
     fills: dict[int, pa.ChunkedArray]  # by place in the table; null where a cell stays
     added: list[tuple[pa.Field, pa.ChunkedArray]]
+    copies: int
 
 
-def predict_columns(source: Partitioned, asked: Prediction) -> Columns:
+def predict_columns(source: Partitioned, asked: Prediction, report: Reporter | None) -> Columns:
     used, width = {place for each in asked.models for place in each.places}, len(source.headers[0].columns)
 
-    def work(batches: Iterator[pa.RecordBatch]) -> list[Predicted]:
-        return [predicted for _, predicted in Predictor(asked).predict(batches)]
+    def work(numbered: tuple[int, Iterator[pa.RecordBatch]]) -> tuple[list[Predicted], list[pa.RecordBatch]]:
+        number, batches = numbered
+        predictor = Predictor(asked, [number])
+        return [predicted for _, predicted in predictor.predict(batches)], list(predictor.entries())
 
     selection = [[place if place in used else None for place in range(width)]]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        by_partition = map_on_threads(pool, work, source.partitions(selection, pa.cpu_count()))
-    parts = [part for each in by_partition for part in each]
+        by_partition = map_on_threads(pool, work, list(enumerate(source.partitions(selection, pa.cpu_count()))))
+    if report:
+        report(asked, Sums(pa.Table.from_batches([own for _, each in by_partition for own in each], ENTRY_SCHEMA)))
+    parts = [part for draw in range(asked.copies) for each, _ in by_partition for part in each[draw :: asked.copies]]
     added = [pa.chunked_array([part.added[at] for part in parts], field.type) for at, field in enumerate(asked.added)]
     filled_places = parts[0].fills if parts else ()
     fills = {place: pa.chunked_array([part.fills[place] for part in parts]) for place in filled_places}
-    return Columns(fills, list(zip(asked.added, added, strict=True)))
+    return Columns(fills, list(zip(asked.added, added, strict=True)), asked.copies)
 
 
 def into_arrow(table: pa.Table, predicted: Columns) -> pa.Table:
+    table = pa.concat_tables([table] * predicted.copies)
     for place, fills in predicted.fills.items():
         column = _filled(table.column(place), fills)
         table = table.set_column(place, table.field(place).with_type(column.type), column)
@@ -63,6 +72,8 @@ def into_pandas(frame: Any, predicted: Columns) -> Any:
 
     from bnspark.local.frames import with_fills
 
+    if predicted.copies > 1:
+        frame = frame.take(np.tile(np.arange(len(frame)), predicted.copies))
     frame = frame.copy(deep=False)
     for place, values in predicted.fills.items():
         series = frame.iloc[:, place]

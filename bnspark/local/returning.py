@@ -9,60 +9,65 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bnspark.engine import Header
+from bnspark.entries import ENTRY_SCHEMA, Sums
 from bnspark.local import containers
-from bnspark.local.predicting import into_arrow, into_pandas, predict_columns
+from bnspark.local.predicting import Reporter, into_arrow, into_pandas, predict_columns
 from bnspark.local.sources import StreamSource, TableSource, make_header
 from bnspark.prediction.columns import PROBABILITY, Prediction, Predictor
-from bnspark.prediction.filling import values_for
+from bnspark.prediction.filling import plain_type, values_for
 
 Planner = Callable[[Sequence[Header]], Prediction]
 
 
-def predict_in_kind(cases: Any, plan: Planner) -> Any:
+def predict_in_kind(cases: Any, plan: Planner, report: Reporter) -> Any:
     """A table that only has Arrow's stream interface comes back as an Arrow table."""
     if containers.is_pandas(cases):
         source = TableSource(cases)
-        return into_pandas(cases, predict_columns(source, plan(source.headers)))
+        return into_pandas(cases, predict_columns(source, plan(source.headers), report))
     if containers.is_polars(cases):
-        return _predict_polars(cases, plan)
+        return _predict_polars(cases, plan, report)
     if containers.is_duckdb(cases):
-        return _predict_duckdb(cases, plan)
+        return _predict_duckdb(cases, plan, report)
     if isinstance(cases, pa.RecordBatchReader):
-        return _predict_reader(cases, plan)
+        return _predict_reader(cases, plan, report)
     if isinstance(cases, pa.RecordBatch):
-        table = _predict_arrow(pa.Table.from_batches([cases]), plan)
+        table = _predict_arrow(pa.Table.from_batches([cases]), plan, report)
         return pa.record_batch([column.combine_chunks() for column in table.columns], schema=table.schema)
     if containers.is_dataset(cases) or containers.is_scanner(cases):
         import pyarrow.dataset
 
-        dataset = pyarrow.dataset.dataset(_predict_arrow(cases.to_table(), plan))
+        dataset = pyarrow.dataset.dataset(_predict_arrow(cases.to_table(), plan, report))
         return dataset if containers.is_dataset(cases) else dataset.scanner()
-    return _predict_arrow(cases if isinstance(cases, pa.Table) else containers.open_reader(cases).read_all(), plan)
+    return _predict_arrow(
+        cases if isinstance(cases, pa.Table) else containers.open_reader(cases).read_all(), plan, report
+    )
 
 
-def _predict_arrow(table: pa.Table, plan: Planner) -> pa.Table:
+def _predict_arrow(table: pa.Table, plan: Planner, report: Reporter) -> pa.Table:
     source = TableSource(table)
-    return into_arrow(table, predict_columns(source, plan(source.headers)))
+    return into_arrow(table, predict_columns(source, plan(source.headers), report))
 
 
-def _predict_reader(reader: pa.RecordBatchReader, plan: Planner) -> pa.RecordBatchReader:
+def _predict_reader(reader: pa.RecordBatchReader, plan: Planner, report: Reporter) -> pa.RecordBatchReader:
     """Each batch is answered as it is read, so the stream may have no end."""
     asked = plan([make_header(reader.schema)])
     schema = asked.schema(reader.schema)
 
     def generate_batches() -> Iterator[pa.RecordBatch]:
-        for batch, predicted in Predictor(asked).predict(reader):
+        predictor = Predictor(asked)
+        for batch, predicted in predictor.predict(reader):
             yield pa.record_batch(predicted.beside(batch), schema=schema)
+        report(asked, Sums(pa.Table.from_batches(predictor.entries(), ENTRY_SCHEMA)))
 
     return pa.RecordBatchReader.from_batches(schema, generate_batches())
 
 
-def _predict_duckdb(relation: Any, plan: Planner) -> Any:
+def _predict_duckdb(relation: Any, plan: Planner, report: Reporter) -> Any:
     """The result lies in memory, and belongs to the relation's connection, so that it can be joined to its tables."""
     import duckdb
 
     given = pa.table(relation)
-    table = _predict_arrow(given, plan)
+    table = _predict_arrow(given, plan, report)
     columns = []
     for place, name in enumerate(table.column_names):
         column = duckdb.ColumnExpression(f"c{place}")
@@ -84,29 +89,38 @@ def _fits_type_of(filled: pa.ChunkedArray, given: pa.ChunkedArray) -> bool:
     return bool(filled.type == given.type)
 
 
-def _predict_polars(frame: Any, plan: Planner) -> Any:
+def _predict_polars(frame: Any, plan: Planner, report: Reporter) -> Any:
     import polars
 
     asked = plan([make_header(containers.open_stream(frame).schema)])
-    predict = partial(_add_to_polars, asked)
     if isinstance(frame, polars.DataFrame):
-        return predict(frame)
-    schema = predict(frame.clear().collect()).schema
+        return _add_to_polars(asked, report, frame)
+    predict = partial(_add_to_polars, asked, None)
+    is_row_by_row = asked.draws is None  # Parts that were drawn apart would share their random numbers.
     return frame.map_batches(
-        predict, schema=schema, streamable=True, predicate_pushdown=False, projection_pushdown=False
+        predict,
+        schema=predict(frame.clear().collect()).schema,
+        streamable=is_row_by_row,
+        slice_pushdown=is_row_by_row,
+        predicate_pushdown=False,
+        projection_pushdown=False,
     )
 
 
-def _add_to_polars(asked: Prediction, frame: Any) -> Any:
+def _add_to_polars(asked: Prediction, report: Reporter | None, frame: Any) -> Any:
     """The columns that pass through never leave Polars. The types of the result do not depend on its rows."""
     import polars
 
     stream = containers.open_stream(frame)
-    predicted = predict_columns(StreamSource(stream), asked)
+    predicted = predict_columns(StreamSource(stream), asked, report)
+    frame = polars.concat([frame] * asked.copies)
     columns = []
     for column, place in asked.imputed:
         if place is not None:
-            values = polars.Series(values_for(column.vocabulary, stream.schema.types[place]))
+            datatype = stream.schema.types[place]
+            is_binned = column.vocabulary.bounds is not None
+            states = pa.array([], plain_type(datatype)) if is_binned else values_for(column.vocabulary, datatype)
+            values = polars.Series(states)
             fills = polars.Series(predicted.fills[place]) if len(frame) else values.clear()
             columns.append(_fill_polars(frame.to_series(place), fills, values))
     for field, added in predicted.added:

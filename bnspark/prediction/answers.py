@@ -50,4 +50,17 @@ class Numbers(NamedTuple):
         return None if isnan(value) else value
 
 
-Answers = States | Posteriors | Numbers
+class Repeated(NamedTuple):
+    """One whole number for all the cases."""
+
+    value: int
+    cases: int
+
+    def to_arrow(self) -> pa.Array:
+        return pa.array(np.full(self.cases, self.value, dtype=np.int32))
+
+    def first(self) -> int:
+        return self.value
+
+
+Answers = States | Posteriors | Numbers | Repeated

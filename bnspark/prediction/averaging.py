@@ -1,6 +1,6 @@
 """Models applied to batches of cases, each in its own encoding of the columns, and their Bayesian average."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -8,13 +8,14 @@ from functools import lru_cache, partial
 import numpy as np
 import pyarrow as pa
 
-from bnspark.arrays import MISSING, Codes, Floats, Ints
+from bnspark.arrays import MISSING, Codes, Flags, Floats, Ints
 from bnspark.cases.encode import CaseBatch, Encoder, Encoding, explain_unknown_values
 from bnspark.errors import InputError
 from bnspark.inference.pack import FragmentTooLargeError
 from bnspark.inference.per_case import CaseInference
 from bnspark.lowering.lower import lower, lower_tables
 from bnspark.network import Network
+from bnspark.prediction.untold import Untold, UntoldProbe
 from bnspark.sources.batches import batch_rows, positional
 
 _TIE = 1e-12
@@ -28,6 +29,7 @@ class ModelSpec:
     network: Network
     encoding: Encoding
     places: Sequence[int]  # where the columns of its encoding are in a batch
+    untold: Untold | None = None
 
 
 class BatchInference:
@@ -40,22 +42,28 @@ class BatchInference:
         self.view = model.encoding.view
         self._places = model.places
         layout = lower(self.network).layout
-        self._inference = CaseInference(layout, lower_tables(self.network), cases or batch_rows(len(self.network)))
+        cases = cases or batch_rows(len(self.network))
+        self._inference = CaseInference(layout, lower_tables(self.network), cases)
+        self.probe = UntoldProbe(model.untold, cases) if model.untold else None
         self._encoding = model.encoding
         self._read_text = lru_cache(_REMEMBERED_VALUES)(partial(_read_text, model.encoding))
 
     def encode(self, batch: pa.RecordBatch) -> CaseBatch:
-        cases = self.encoder.encode(positional(batch.select(self._places).columns, batch.num_rows))
+        cases = self.read(batch)
         np.maximum(cases.codes, MISSING, out=cases.codes)
         return cases
 
-    def encode_case(self, texts: Sequence[str]) -> Codes:
-        """As `encode`, for one row of text. Values recur, so their codes are remembered."""
+    def read(self, batch: pa.RecordBatch) -> CaseBatch:
+        """As `encode`, but a value that fits no state is UNKNOWN, and not MISSING."""
+        return self.encoder.encode(positional(batch.select(self._places).columns, batch.num_rows))
+
+    def read_case(self, texts: Sequence[str]) -> Codes:
+        """As `read`, for one row of text. Values recur, so their codes are remembered."""
         codes = np.full((len(self.network), 1), MISSING, dtype=np.int16)
         for number, (column, place) in enumerate(zip(self._encoding.columns, self._places, strict=True)):
             codes[column.variable, 0] = self._read_text(number, texts[place])
         self._encoding.indicators.fill(codes)
-        return np.maximum(codes, MISSING, out=codes)
+        return codes
 
     def log_likelihoods(self, codes: Codes) -> Floats:
         with self._explaining_large_fragments():
@@ -64,6 +72,27 @@ class BatchInference:
     def completions(self, codes: Codes) -> tuple[Floats, Codes]:
         with self._explaining_large_fragments():
             return self._inference.completions(codes)
+
+    def draws(self, codes: Codes, sets: Floats, random: np.random.Generator) -> tuple[Floats, list[Codes]]:
+        with self._explaining_large_fragments():
+            return self._inference.draws_under(codes, sets, random)
+
+    def marginals(self, codes: Codes, places: Sequence[int]) -> Floats:
+        """The posteriors of those of these variables that are missing, side by side."""
+        with self._explaining_large_fragments():
+            return self._inference.posteriors(codes, places, is_whole=False)[1]
+
+    def find_untold(self, codes: Codes, targets: Iterable[str], asks_likelihood: bool) -> Flags:
+        """The cases in which one of these answers rests on rows that the model's cases cannot tell."""
+        rests = np.zeros(codes.shape[1], dtype=bool)
+        if self.probe is None:
+            return rests
+        for target in targets:
+            place = self.network.index[target]
+            others = codes.copy()
+            others[place] = MISSING
+            rests |= self.probe.check_posteriors(others, [place])[0]
+        return rests | self.probe.check_likelihoods(codes) if asks_likelihood else rests
 
     def posterior(self, codes: Codes, target: str, is_whole: bool) -> tuple[Floats, Floats]:
         """As `CaseInference.posteriors`, with the target's own values left out."""

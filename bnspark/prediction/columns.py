@@ -1,18 +1,19 @@
 """The columns that `predict` adds to a batch of cases, and the values that it fills in."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from bnspark.arrays import MISSING, Codes, Flags, Floats
-from bnspark.cases.encoders import Column
-from bnspark.entries import total_entries
-from bnspark.prediction.answers import Answers, Numbers, Posteriors, States
+from bnspark.arrays import MISSING, Codes, Floats
+from bnspark.entries import COUNT, total_entries, vector_entries
+from bnspark.prediction.answers import Answers, Numbers, Posteriors, Repeated, States
 from bnspark.prediction.averaging import BatchInference, ModelSpec, average_posteriors, find_likeliest
+from bnspark.prediction.bin_numbers import BinNumbers, Bins
 from bnspark.prediction.filling import filled, plain_type, values_for
+from bnspark.prediction.imputation import Draws, Imputed, Imputer
 from bnspark.prediction.naming import name_probability_column
 from bnspark.sources.batches import sliced
 
@@ -33,17 +34,12 @@ class Predicted(NamedTuple):
 class Inferred(NamedTuple):
     """The same, before it is given a form."""
 
-    fills: dict[int, States]
+    fills: dict[int, States | BinNumbers]
     added: list[Answers]
 
     def to_arrow(self) -> Predicted:
         fills = {place: states.to_arrow() for place, states in self.fills.items()}
         return Predicted(fills, [answers.to_arrow() for answers in self.added])
-
-
-class Imputed(NamedTuple):
-    column: Column
-    place: int | None  # in a batch; None for a binned variable, whose states go into a new column
 
 
 @dataclass(frozen=True)
@@ -57,6 +53,13 @@ class Prediction:
     impute: bool
     log_likelihood: bool
     label: str | None = None  # a column for the state that the first target's own value fits
+    bins: Mapping[int, Bins] = field(default_factory=dict)  # by variable, for those that are imputed as numbers
+    draws: Draws | None = None
+
+    @property
+    def copies(self) -> int:
+        """How many rows each case becomes."""
+        return len(self.draws.tables) if self.draws else 1
 
     @property
     def added(self) -> list[pa.Field]:
@@ -66,9 +69,11 @@ class Prediction:
             if self.probability_columns:
                 states = self.models[0].network[target].states
                 fields += [pa.field(name_probability_column(target, state), pa.float64()) for state in states]
-        for column, place in self.imputed:
-            if place is None:
-                fields.append(pa.field(f"{column.vocabulary.variable}_imputed", pa.string()))
+        for imputed in self.imputed:
+            if imputed.is_binned:
+                fields.append(pa.field(f"{imputed.column.vocabulary.variable}_imputed", pa.string()))
+        if self.draws:
+            fields.append(pa.field("draw", pa.int32()))
         if self.log_likelihood:
             fields.append(pa.field("log_likelihood", pa.float64()))
         if self.label:
@@ -80,88 +85,102 @@ class Prediction:
         if not self.impute:
             return []
         pairs = zip(self.models[0].encoding.columns, self.models[0].places, strict=True)
-        return [Imputed(column, None if column.vocabulary.bounds else place) for column, place in pairs]
+        return [
+            Imputed(column, place if column.variable in self.bins or not column.vocabulary.bounds else None)
+            for column, place in pairs
+        ]
 
     def schema(self, cases: pa.Schema) -> pa.Schema:
         """Of the output. A state that a column cannot hold is refused here, before any work."""
         fields = list(cases)
         for column, place in self.imputed:
-            if place is not None:
+            if place is None:
+                continue
+            if not column.vocabulary.bounds:
                 values_for(column.vocabulary, fields[place].type)
-                fields[place] = fields[place].with_type(plain_type(fields[place].type))
+            fields[place] = fields[place].with_type(plain_type(fields[place].type))
         return pa.schema([*fields, *self.added])
 
 
 class Predictor:
     """For the batches of one partition."""
 
-    def __init__(self, asked: Prediction, cases: int | None = None) -> None:
-        """`cases` is the usual size of a call, if it is not a batch."""
+    def __init__(self, asked: Prediction, partition: Sequence[int] = (), cases: int | None = None) -> None:
+        """`partition` sets its draws apart from others'. `cases` is the usual size of a call, if it is not a batch."""
         self._asked = asked
-        self._imputed = asked.imputed
+        self._partition = partition
         self._models = [BatchInference(model, cases) for model in asked.models]
         self._network = asked.models[0].network
-        self._values: dict[tuple[int, pa.DataType], pa.Array] = {}
-        self._rows = 0
-        self._impossible = 0
+        self._imputer = Imputer(self._models[0], asked.imputed, asked.bins, asked.draws) if asked.impute else None
+        self._totals = {"rows": 0, "impossible": 0, "untold": 0}
 
     def predict(self, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, Predicted]]:
-        """The rows in their order, in parts, each with what is predicted. A value that fits no state is refused."""
-        width = len(self._models) * sum(len(self._network[target].states) for target in self._asked.targets)
-        for batch in sliced(batches, width):
-            codes = [model.encode(batch).codes for model in self._models]
+        """The rows in their order, in parts, each with what is predicted. A value that fits no state is refused.
+
+        With draws, each part comes once for each draw, in turn.
+        """
+        for number, batch in enumerate(sliced(batches, self._count_numbers_a_row())):
+            read = [model.read(batch).codes for model in self._models]
             for model in self._models:
                 model.encoder.refuse_unknown_values()
-            yield batch, self._infer(codes, batch.schema.types).to_arrow()
+            for inferred in self._infer(read, batch.schema.types, [*self._partition, number]):
+                yield batch, inferred.to_arrow()
 
-    def infer_case(self, texts: Sequence[str], types: Sequence[pa.DataType]) -> Inferred:
-        """For one row, given as text. Its missing cells are filled with values of these types."""
-        return self._infer([model.encode_case(texts) for model in self._models], types)
+    def infer_case(self, texts: Sequence[str], types: Sequence[pa.DataType]) -> list[Inferred]:
+        """Each copy of one row, given as text. Its missing cells are filled with values of these types."""
+        return self._infer([model.read_case(texts) for model in self._models], types, ())
 
     def entries(self) -> Iterator[pa.RecordBatch]:
-        yield total_entries({"rows": self._rows, "impossible": self._impossible})
+        yield total_entries(self._totals)
+        if self._imputer:
+            yield vector_entries(COUNT, self._imputer.tallies.ravel())
 
-    def _infer(self, codes: Sequence[Codes], types: Sequence[pa.DataType]) -> Inferred:
+    def _count_numbers_a_row(self) -> int:
         asked = self._asked
-        inferred = Inferred({}, [])
-        is_impossible = np.zeros(codes[0].shape[1], dtype=bool)
+        widths = [len(self._models) * len(self._network[target].states) for target in asked.targets]
+        widths += [len(own.means) for own in asked.bins.values()]
+        if asked.draws:
+            widths.append(asked.copies * len(self._network))
+        if asked.impute and asked.models[0].untold:
+            widths += [len(variable.states) for variable in self._network]
+        return sum(widths)
+
+    def _infer(self, read: Sequence[Codes], types: Sequence[pa.DataType], origin: Sequence[int]) -> list[Inferred]:
+        asked = self._asked
+        codes = [np.maximum(own, MISSING) for own in read]
+        cases = codes[0].shape[1]
+        first: list[Answers] = []  # the columns before those of imputation
+        last: list[Answers] = []
+        is_impossible = np.zeros(cases, dtype=bool)
+        is_untold = np.zeros(cases, dtype=bool)
+        for model, own in zip(self._models, codes, strict=True):
+            is_untold |= model.find_untold(own, asked.targets, asked.log_likelihood)
         for target, values in asked.targets.items():
             posterior = average_posteriors(self._models, codes, asked.log_priors, target)
             is_null = np.isnan(posterior[:, 0])
             is_impossible |= is_null
-            inferred.added.append(States(values, np.where(is_null, MISSING, find_likeliest(posterior))))
-            inferred.added.append(Posteriors(self._network[target].states, posterior))
+            first.append(States(values, np.where(is_null, MISSING, find_likeliest(posterior))))
+            first.append(Posteriors(self._network[target].states, posterior))
             if asked.probability_columns:
-                inferred.added.extend(map(Numbers, posterior.T))
-        if asked.impute:
-            is_impossible |= self._impute(codes[0], types, inferred)
+                first.extend(map(Numbers, posterior.T))
         if asked.log_likelihood:
             by_model = np.array([model.log_likelihoods(own) for model, own in zip(self._models, codes, strict=True)])
             total = np.logaddexp.reduce(by_model + asked.log_priors[:, None])
-            inferred.added.append(Numbers(total))
+            last.append(Numbers(total))
             is_impossible |= total == -np.inf
         if asked.label:
             target, values = next(iter(asked.targets.items()))
-            inferred.added.append(States(values, codes[0][self._network.index[target]]))
-        self._rows += len(is_impossible)
-        self._impossible += int(is_impossible.sum())
-        return inferred
-
-    def _impute(self, codes: Codes, types: Sequence[pa.DataType], inferred: Inferred) -> Flags:
-        """Add to `inferred`. Return which cases are impossible; they stay as they are."""
-        scores, completed = self._models[0].completions(codes)
-        is_impossible: Flags = scores == -np.inf
-        completed[:, is_impossible] = codes[:, is_impossible]
-        fills = np.where(codes == MISSING, completed, MISSING)
-        for column, place in self._imputed:
-            if place is None:
-                inferred.added.append(States(pa.array(column.vocabulary.states), completed[column.variable]))
-            else:
-                inferred.fills[place] = States(self._find_values(column, types[place]), fills[column.variable])
-        return is_impossible
-
-    def _find_values(self, column: Column, datatype: pa.DataType) -> pa.Array:
-        key = column.variable, datatype
-        if (values := self._values.get(key)) is None:
-            values = self._values[key] = values_for(column.vocabulary, datatype)
-        return values
+            last.append(States(values, codes[0][self._network.index[target]]))
+        copies = [Inferred({}, [*first, *last])]
+        if self._imputer:
+            completions = self._imputer.complete(codes[0], read[0] == MISSING, types, origin)
+            is_impossible |= completions.is_impossible
+            is_untold |= completions.is_untold
+            copies = []
+            for draw, (fills, bins) in enumerate(completions.copies):
+                numbering = [Repeated(draw, cases)] if asked.draws else []
+                copies.append(Inferred(fills, [*first, *bins, *numbering, *last]))
+        self._totals["rows"] += cases
+        self._totals["impossible"] += int(is_impossible.sum())
+        self._totals["untold"] += int((is_untold & ~is_impossible).sum())
+        return copies

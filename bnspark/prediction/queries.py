@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from functools import lru_cache, partial
-from itertools import product
+from functools import cached_property, lru_cache, partial
+from itertools import compress, product
 from math import exp, inf, prod
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -22,6 +22,9 @@ from bnspark.lowering.lower import lower, lower_tables
 from bnspark.metadata import Settings
 from bnspark.network import Network
 from bnspark.prediction.gibbs_estimates import Estimates, estimate
+from bnspark.prediction.query_ranges import RangeFinder
+from bnspark.prediction.untold import find_untold
+from bnspark.records import FittedSkip
 from bnspark.wording import listing, quoted
 
 Given = Mapping[str, Any]
@@ -48,7 +51,8 @@ _engines = _Engines()
 def find_query_engine(network: Network) -> "QueryEngine":
     """The network's engine. Each thread has its own, which lives as long as the network does."""
     if (engine := _engines.by_network.get(network)) is None:
-        engine = _engines.by_network[network] = QueryEngine(Network(network.variables, settings=network.settings))
+        twin = Network(network.variables, settings=network.settings, run=network.run)
+        engine = _engines.by_network[network] = QueryEngine(twin)
     return engine
 
 
@@ -140,6 +144,28 @@ class QueryEngine:
         means = list(map(self._name_combinations, places, estimates.means))
         errors = list(map(self._name_combinations, places, estimates.errors))
         return means, errors, estimates
+
+    def find_untold_targets(self, targets: Sequence[str], given: Given) -> tuple[list[str], list[FittedSkip]]:
+        """The targets whose posteriors rest on rows that the cases cannot tell, and the skip patterns behind those."""
+        if self._ranges is None or not targets:
+            return [], []
+        codes = self._encode(given)
+        places = self._find_places(targets)
+        if not self._ranges.find_skips(codes, places):
+            return [], []
+        rests = self._ranges.probe.check_posteriors(codes, places)[:, 0]
+        return list(compress(targets, rests)), self._ranges.find_skips(codes, list(compress(places, rests)))
+
+    def find_range(self, target: str, given: Given) -> dict[str, list[float]]:
+        """The least and the greatest probability of each state, for one of those targets."""
+        assert self._ranges is not None
+        ends = self._ranges.find_range(self._encode(given), self._index[target])
+        return dict(zip(self._network[target].states, ends.tolist(), strict=True))
+
+    @cached_property
+    def _ranges(self) -> RangeFinder | None:
+        untold = find_untold(self._network)
+        return RangeFinder(untold) if untold else None
 
     def _run_exactly(self, function: Callable[[Codes], Output], codes: Codes) -> Output:
         try:

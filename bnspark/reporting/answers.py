@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bnspark.reporting.summary import advise_on_skip, name_skip
 from bnspark.reporting.text import align, between, printable, probability
 from bnspark.results import Answer, Evaluation, JointEntry, ModelScores
 from bnspark.wording import listing
@@ -28,6 +29,9 @@ def evaluation(result: Evaluation) -> str:
 
 
 def _write_answer(result: Answer) -> Iterator[str]:
+    if skips := result.get("rests_on"):
+        what = listing(map(name_skip, skips), 4)
+        yield f"The answer can be anywhere in its range, as the cases cannot tell {what}. {advise_on_skip(skips[0])}"
     if "independent" in result:
         yield "Independent, whatever the tables are." if result["independent"] else "Not independent by the graph."
     for name, blanket in result.get("markov_blanket", {}).items():
@@ -53,10 +57,15 @@ def _write_answer(result: Answer) -> Iterator[str]:
 
 def _write_posterior(result: Answer, name: str) -> Iterator[str]:
     errors = result.get("standard_error", {}).get(name, {})
+    if "rests_on" in result and any(low < high for low, high in result["range"][name].values()):
+        rows = [["", "range", "one guess"]]
+        for state, value in result["posterior"][name].items():
+            rows.append([state, between(result["range"][name][state]), _write_estimate(value, errors.get(state))])
+        return align(rows, 1)
     spans = {}  # by the title of their column
     if "interval" in result:
         spans["95% interval"] = result["interval"][name]
-    if "range" in result:
+    if "range" in result and "rests_on" not in result:
         spans["range, at least"] = result["range"][name]
     rows = [["", "", *spans]] if spans else []
     for state, value in result["posterior"][name].items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bnspark.reporting.summary import cells_by_value
+from bnspark.reporting.summary import cells_by_value, remark_on_skips
 from bnspark.reporting.text import align, percent, printable, probability, write_conditional
 from bnspark.results import Dependence, Diagnosis, Sensitivity, VariableDiagnosis
 from bnspark.wording import counted, listing, quoted
@@ -72,6 +72,7 @@ def dependence(result: Dependence) -> str:
 def _write_diagnosis(result: Diagnosis) -> Iterator[str]:
     yield verdict(result)
     if result["incomplete_cases"]:
+        yield from (remark.text for remark in remark_on_skips(result["skip_patterns"]))
         yield from (result["caution"], dropping(result), "")
         variables = sorted(result["variables"].items(), key=lambda pair: -pair[1]["missing"])
         rows = [_write_row(name, variable) for name, variable in variables]

@@ -1,16 +1,16 @@
 """What a user should know of a run: a line each for the terminal, and with advice for the report."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bnspark.metadata import Settings
 from bnspark.network import Network, Variable
-from bnspark.records import FreedZero, RunRecord, SamplingRecord
+from bnspark.records import FreedZero, RunRecord, SamplingRecord, SkipPattern
 from bnspark.reporting.text import movement, percent, printable
-from bnspark.wording import counted, listing, quoted
+from bnspark.wording import counted, flag, listing, quoted
 
 _NO_DRIFT = 5e-5
 _MUCH_DRIFT = 0.05
@@ -82,6 +82,7 @@ def remarks(network: Network, run: RunRecord) -> Iterator[Remark]:
     if run.get("empty_cases") and settings.indicators:
         text = f"Rows without any value, counted as cases that withheld theirs: {run['empty_cases']:,.0f}"
         yield Remark(text, "Remove them if they are only a spreadsheet's padding.", is_warning=True)
+    yield from remark_on_skips(run.get("skip_patterns", ()))
     if rows := {name: len(places) for name, places in run["uninformed_rows"].items()}:
         text = f"Rows that no case supports: {sum(rows.values()):,}, in {_list_with_counts(rows)}"
         yield Remark(text, "Their probabilities come from the network or the prior alone.", is_warning=True)
@@ -125,6 +126,28 @@ def ranges(run: Mapping[str, Any]) -> Iterator[Remark]:
             yield Remark(
                 f"{text}. Shares that fit about as well are {listing(shares)}", "Report the range.", is_warning=True
             )
+
+
+def name_skip(skip: SkipPattern) -> str:
+    return f"{skip['variable']} where {skip['where']} is {listing(skip['states'], 4)}"
+
+
+def advise_on_skip(skip: SkipPattern) -> str:
+    return f"If it does not apply there, fit with {flag('null_state', skip['variable'] + '=not asked')}"
+
+
+def remark_on_skips(skips: Iterable[SkipPattern]) -> Iterator[Remark]:
+    """For each variable, the first of its skip patterns."""
+    first: dict[str, SkipPattern] = {}
+    for skip in skips:
+        first.setdefault(skip["variable"], skip)
+    for name, skip in first.items():
+        amount = f"all but {skip['seen']:,.0f} of" if round(skip["seen"]) else "all"
+        cases = f"the {counted(skip['cases'], 'case')} where {skip['where']} is {listing(skip['states'], 4)}"
+        untold = ", so the cases cannot tell what it is there" if skip.get("untold") else ""
+        yield Remark(
+            f"Skip pattern: {name} is missing in {amount} {cases}{untold}. {advise_on_skip(skip)}", is_warning=True
+        )
 
 
 def _name_cell(cell: FreedZero) -> str:

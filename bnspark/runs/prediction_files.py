@@ -24,7 +24,7 @@ def write_predictions(
     asked: Prediction, cases: pa.Schema, drafts: Drafts, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Each attempt at a task has files of its own, and only those that it reports are kept."""
-    predictor, names = Predictor(asked), asked.schema(cases).names
+    predictor, names = Predictor(asked, [PARTITION.get()]), asked.schema(cases).names
     # Text is written far faster from its dictionary. That is safe unless some type needs Arrow's schema to be stored.
     is_plain = all(map(kind_of, cases.types)) and not any(map(pa.types.is_dictionary, cases.types))
     if not _CAN_ADD_METADATA and any(map(pa.types.is_date, asked.schema(cases).types)):

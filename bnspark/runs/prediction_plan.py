@@ -18,9 +18,12 @@ from bnspark.metadata import Settings
 from bnspark.network import Network
 from bnspark.options.parsing import Options
 from bnspark.prediction.averaging import ModelSpec, make_log_priors
+from bnspark.prediction.bin_numbers import Bins, holds_numbers
 from bnspark.prediction.columns import Prediction
 from bnspark.prediction.filling import values_for
-from bnspark.reporting.summary import ranges
+from bnspark.prediction.imputation import Draws, find_bins
+from bnspark.prediction.untold import find_untold
+from bnspark.reporting.summary import advise_on_skip, name_skip, ranges
 from bnspark.runs.choices import choose_modelling, choose_reading
 from bnspark.runs.resolve import resolve
 from bnspark.sources.names import Names
@@ -47,6 +50,12 @@ def plan_prediction(
     asked = Prediction(
         matched, log_priors, values, options.probability_columns, options.impute, options.log_likelihood, label
     )
+    if options.impute:
+        asked = replace(asked, bins=_choose_bins(models[0], matched[0], headers))
+    if options.draws:
+        if all(variable.counts is None for variable in models[0]):
+            log.warning("The network has no counts, so the draws take its tables as certain.")
+        asked = replace(asked, draws=Draws.of(models[0], asked.bins, options.draws, options.seed))
     refuse_clashes([field.name for field in asked.added], (name for header in headers for name, _ in header.columns))
     return asked
 
@@ -68,6 +77,20 @@ def find_state_type(models: Sequence[Network], name: str) -> pa.DataType:
     return _find_state_values(models, name, is_for_text_files=False).type
 
 
+def _choose_bins(model: Network, matched: ModelSpec, headers: Sequence[Header]) -> dict[int, Bins]:
+    """Of the binned variables whose columns can be filled with numbers."""
+    known = find_bins(model)
+    columns, _ = whole_rows(headers)
+    chosen = {}
+    for column, place in zip(matched.encoding.columns, matched.places, strict=True):
+        datatype = columns[place][1]
+        if column.variable in known and holds_numbers(datatype):
+            chosen[column.variable] = known[column.variable]
+        elif column.vocabulary.bounds and column.variable not in known:
+            log.info("The model has no means for the bins of %s, so it gets no numbers.", quoted(column.name))
+    return chosen
+
+
 def _find_state_values(models: Sequence[Network], name: str, is_for_text_files: bool) -> pa.Array:
     """A variable's states, in the type that its column had in the fits. They are text unless that holds them all."""
     variable = models[0][name]
@@ -82,6 +105,11 @@ def _match(model: Network, headers: Sequence[Header], options: Options, is_targe
     lower_tables(model)  # It refuses a network that lacks one.
     for remark in ranges(model.run):
         log.warning("%s. These predictions follow just one choice among them.", remark.text)
+    untold = find_untold(model)
+    if untold:
+        what = listing(map(name_skip, untold.skips), 4)
+        effect = "Nothing is imputed from that" if options.impute else "An answer that rests on that is one guess"
+        log.warning("The model's cases cannot tell %s. %s. %s", what, effect, advise_on_skip(untold.skips[0]))
     columns, selection = whole_rows(headers)
     present = Names([name for name, _ in columns])
     spec = resolve(model, choose_modelling(options))
@@ -97,4 +125,4 @@ def _match(model: Network, headers: Sequence[Header], options: Options, is_targe
     unweighted = [header._replace(weight=None) for header in headers]
     encoding = make_encoding(unweighted, spec, choose_reading(options))
     places = [present.fitting(column.name)[0] for column in encoding.columns]
-    return ModelSpec(Network(spec.network.variables), replace(encoding, selection=selection), places)
+    return ModelSpec(Network(spec.network.variables), replace(encoding, selection=selection), places, untold)

@@ -5,9 +5,11 @@ import sys
 
 import numpy as np
 
-from bnspark.records import RunRecord
+from bnspark.records import FittedSkip, RunRecord
+from bnspark.store.provenance import Provenance
 from bnspark.training.data import TrainingData
 from bnspark.training.fitting import Fit
+from bnspark.uncertainty.skips import Tallies, select_cells, without_guesses
 from bnspark.version import VERSION
 
 
@@ -37,8 +39,43 @@ def describe_fit(fitted: Fit, data: TrainingData, replayed: int) -> RunRecord:
         "markers": summary.markers,
         "empty_cases": _simplify(summary.empty_cases),
         "uninformed_rows": fitted.uninformed_rows,
+        "skip_patterns": _find_skips(fitted, data),
         "unidentified": outcome.unidentified,
     }
+
+
+def _find_skips(fitted: Fit, data: TrainingData) -> list[FittedSkip]:
+    """In an update, among the old and the new cases together."""
+    summary, network = data.summary, fitted.network
+    whole = dict(zip(network.names, fitted.space.rows.split(data.observed), strict=True))
+    seen = data.earlier_seen + summary.seen_cases
+    cases, weight = summary.cases, summary.weight
+    if np.any(data.earlier_seen):
+        model = fitted.space.network
+        old = Provenance.of(model)
+        fade = float(np.sum(data.earlier_seen)) / sum(old.cases - old.missing.get(name, 0) for name in model.names)
+        cases += fade * old.cases
+        weight += fade * old.weight * summary.scale
+        # `observed` holds all the old counts, so it takes the guesses among them for values that were seen.
+        carried = fade * summary.scale * old.squared_weight / (old.weight or 1)
+        for variable in model:
+            if variable.counts is not None:
+                guesses = variable.counts - without_guesses(model, variable, model.run.get("skip_patterns", []))
+                whole[variable.name] = (whole[variable.name] - carried * guesses).clip(0)
+    if (seen >= cases).all():
+        return []
+    seen_weights = dict(zip(network.names, (seen * weight / cases).tolist(), strict=True))
+    skips = Tallies(network, whole, seen_weights, weight).find_skips()
+    return [{**skip, "untold": None} if _is_given(fitted, skip) else skip for skip in skips]
+
+
+def _is_given(fitted: Fit, skip: FittedSkip) -> bool:
+    """Whether the network says what the variable is in the skipped cases, by a fixed table or by zeros."""
+    network, prior, rows = fitted.network, fitted.space.prior, fitted.space.rows
+    varies = prior.is_learned & (rows.count_flags(prior.is_allowed) > 1)
+    own = rows.split(varies)[network.index[skip["variable"]]]
+    is_parent = skip["where"] in network[skip["variable"]].parents
+    return not (own[select_cells(network, skip)] if is_parent else own).any()
 
 
 def list_versions() -> dict[str, str]:

@@ -28,8 +28,10 @@ _REMEMBERED_SERVERS = 32
 _REMEMBERED_KEY_SETS = 1_024
 
 
-def predict_case(models: Sequence[Network], case: Mapping[Any, Any], options: Options) -> dict[Any, Any]:
-    return _find_server(tuple(models), options.model_dump_json(exclude_unset=True)).predict(case)
+def predict_case(models: Sequence[Network], case: Mapping[Any, Any], options: Options) -> Any:
+    """A dict or, with draws, a list of them."""
+    copies = _find_server(tuple(models), options.model_dump_json(exclude_unset=True)).predict(case)
+    return copies if options.draws else copies[0]
 
 
 @lru_cache(_REMEMBERED_SERVERS)
@@ -54,24 +56,26 @@ class _Server:
         for model in models:
             spec = resolve(model, choose_modelling(options))
             for name, column in spec.settings.find_columns(spec.network).items():
-                self._types.setdefault(column, find_state_type([model], name))
+                is_binned = spec.network[name].bounds is not None
+                self._types.setdefault(column, pa.float64() if is_binned else find_state_type([model], name))
                 if name in options.target:
                     self._target_columns.add(column)
         self._plans: dict[tuple[str, ...], _Plan] = {}
         self._match = lru_cache(_REMEMBERED_KEY_SETS)(self._match_keys)
         self._lock = threading.Lock()  # A predictor has one scratch space.
 
-    def predict(self, case: Mapping[Any, Any]) -> dict[Any, Any]:
+    def predict(self, case: Mapping[Any, Any]) -> list[dict[Any, Any]]:
         with self._lock:
             plan, keys = self._match(tuple(case))
             texts = [_write_value(key, case.get(key)) for key in keys]
-            inferred = plan.predictor.infer_case(texts, plan.types)
-        result = dict(case)
-        for place, fills in inferred.fills.items():
-            if (value := fills.first()) is not None:
-                result[keys[place]] = value
-        result.update(zip(plan.added, (answers.first() for answers in inferred.added), strict=True))
-        return result
+            copies = plan.predictor.infer_case(texts, plan.types)
+        results = [dict(case) for _ in copies]
+        for result, inferred in zip(results, copies, strict=True):
+            for place, fills in inferred.fills.items():
+                if (value := fills.first()) is not None:
+                    result[keys[place]] = value
+            result.update(zip(plan.added, (answers.first() for answers in inferred.added), strict=True))
+        return results
 
     def _match_keys(self, keys: tuple[Hashable, ...]) -> tuple[_Plan, list[Hashable]]:
         """The plan for cases with these keys, and the key of each of its columns."""

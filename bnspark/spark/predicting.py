@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import pyarrow as pa
+from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import NullType, StringType, StructField, StructType
@@ -22,6 +23,13 @@ def header_of(frame: DataFrame) -> Header:
     return Header("the DataFrame", arrow_columns(frame.schema))
 
 
+def _name_partition() -> list[int]:
+    """The same in each attempt at a task. The partitions of a stream are numbered anew in each micro-batch."""
+    task = TaskContext.get()
+    assert task is not None
+    return [task.partitionId(), int(task.getLocalProperty("streaming.sql.batchId") or 0)]
+
+
 def predicted_frame(frame: DataFrame, asked: Prediction) -> DataFrame:
     signed = {target: values.cast(SIGNED.get(values.type, values.type)) for target, values in asked.targets.items()}
     asked = replace(asked, targets=signed)
@@ -33,7 +41,7 @@ def predicted_frame(frame: DataFrame, asked: Prediction) -> DataFrame:
     rows = _ROWS if len(fields) <= 200 else 0
 
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch, predicted in Predictor(asked).predict(coalesced(batches, rows)):
+        for batch, predicted in Predictor(asked, _name_partition()).predict(coalesced(batches, rows)):
             yield positional(predicted.beside(batch), batch.num_rows)
 
     return by_place(frame).mapInArrow(shipped(run, gives_entries=False), StructType(fields)).toDF(*names)

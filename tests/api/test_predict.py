@@ -1,6 +1,7 @@
 """Predictions, against enumeration."""
 
 import datetime
+from dataclasses import replace
 
 import numpy as np
 import pandas
@@ -64,7 +65,8 @@ def test_pandas_keeps_its_index_types_and_other_columns():
 
 def test_imputed_values_are_in_the_datas_own_words_and_bins_get_a_column():
     cases = pa.table({"Age": [10, 20.5, 30, 40], "Sex": pa.array([1, 1, 2, 2], pa.int8())})
-    model = bnspark.fit("[Age][Sex|Age]", cases, cuts="Age=25", map=["Sex:1=m", "Sex:2=f"])
+    model = bnspark.fit("[Age][Sex|Age]", cases, cuts="Age=25", map=["Sex:1=m", "Sex:2=f"]).model
+    model = replace(model, settings={**model.settings, "bin_moments": {}})  # As a model of release 0.1.0 is.
     found = bnspark.predict(model, pa.table({"Age": [None, 3.5], "Sex": pa.array([2, None], pa.int8())}), impute=True)
     assert found.to_pydict() == {"Age": [None, 3.5], "Sex": [2, 1], "Age_imputed": ["[25, inf)", "(-inf, 25)"]}
     assert found["Sex"].type == pa.int8()

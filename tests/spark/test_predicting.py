@@ -12,6 +12,7 @@ from pyspark.sql import functions as sql
 import bnspark
 from tests.api.test_predict import PAIR
 from tests.api.test_predict import TestFiles as _Files
+from tests.prediction.test_draws import with_moments
 from tests.support.cases import assert_same_tables
 from tests.support.oracle import grid
 
@@ -37,6 +38,17 @@ def test_a_dataframe_passes_through_without_a_shuffle(spark, capsys):
     assert "Exchange" not in capsys.readouterr().out
     imputed = bnspark.predict(PAIR, frame, target="C", impute=True).select("A", "b")
     assert_df_equality(imputed, spark.createDataFrame([(1, "y"), (2, "y"), (1, "x")], "A tinyint, b string"))
+
+
+def test_draws_share_their_tables_between_partitions_and_nothing_else(spark, tmp_path):
+    model = with_moments(bnspark.fit("[X]", pa.table({"X": [1.0, 2, 3, 11, 12, 13]}), cuts="X=10").model)
+    frame = spark.range(4_000, numPartitions=2).select("id", sql.lit(None).cast("double").alias("X"))
+    bnspark.predict(model, frame, impute=True, draws=8, out=tmp_path / "out")
+    returned = bnspark.predict(model, frame, impute=True, draws=8).toPandas()
+    for found in (returned, pq.read_table(tmp_path / "out").to_pandas()):
+        assert found["X"].nunique() == len(found) == 8 * 4_000
+        shares = (found["X"] < 10).groupby([found["draw"], found["id"] < 2_000]).mean().unstack()
+        assert (shares[True] - shares[False]).abs().max() < 0.06 < shares[True].std()
 
 
 def test_it_is_lazy(spark):

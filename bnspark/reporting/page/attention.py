@@ -10,7 +10,7 @@ from bnspark.records import RunRecord
 from bnspark.reporting import diagnoses
 from bnspark.reporting.page.heat import Weak
 from bnspark.reporting.page.missing import find_ceilings, find_missing_shares
-from bnspark.reporting.summary import Remark, remarks
+from bnspark.reporting.summary import Remark, remark_on_skips, remarks
 from bnspark.reporting.text import percent
 from bnspark.results import Diagnosis
 from bnspark.wording import counted, listing
@@ -95,6 +95,9 @@ def _remark_on_diagnosis(network: Network, diagnosis: Diagnosis, columns_read: s
     if lacking:
         text = f"Being missing depends on columns that the network lacks: {listing(lacking, 5)}"
         yield Remark(text, "Add them, or these tables may be biased.", is_warning=True)
+    named = {skip["variable"] for skip in network.run.get("skip_patterns", ())}
+    skips = diagnosis.get("skip_patterns", [])  # A diagnosis of release 0.1.0 has none.
+    yield from remark_on_skips(skip for skip in skips if skip["variable"] in columns_read - named)
     if not isclose(diagnosis["cases"], network.run["cases"]):
         text = f"The diagnosis is of {counted(diagnosis['cases'], 'case')}, and the fit of {network.run['cases']:,.0f}"
         yield Remark(text, "What it says may not hold for this model.", is_warning=True)
