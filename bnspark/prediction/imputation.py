@@ -128,7 +128,7 @@ class Imputer:
         if not is_untold.any():
             return codes
         is_neighbour = np.zeros_like(is_untold)
-        for variable in np.flatnonzero(is_untold.any(axis=1)):
+        for variable in np.flatnonzero(is_untold.any(axis=1)).tolist():
             blanket = [network.index[name] for name in markov_blanket(network, network.names[variable])]
             is_neighbour[blanket] |= is_untold[variable]
         is_open = is_neighbour & ~is_untold & (codes == MISSING)

@@ -31,7 +31,8 @@ def evaluation(result: Evaluation) -> str:
 def _write_answer(result: Answer) -> Iterator[str]:
     if skips := result.get("rests_on"):
         what = listing(map(name_skip, skips), 4)
-        yield f"The answer can be anywhere in its range, as the cases cannot tell {what}. {advise_on_skip(skips[0])}"
+        doubt = "can be anywhere in its range" if "range" in result else "is one guess"
+        yield f"The answer {doubt}, as the cases cannot tell {what}. {advise_on_skip(skips[0])}"
     if "independent" in result:
         yield "Independent, whatever the tables are." if result["independent"] else "Not independent by the graph."
     for name, blanket in result.get("markov_blanket", {}).items():

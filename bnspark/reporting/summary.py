@@ -142,7 +142,7 @@ def remark_on_skips(skips: Iterable[SkipPattern]) -> Iterator[Remark]:
     for skip in skips:
         first.setdefault(skip["variable"], skip)
     for name, skip in first.items():
-        amount = f"all but {skip['seen']:,.0f} of" if round(skip["seen"]) else "all"
+        amount = f"all but {skip['seen']:,.0f} of" if round(skip["seen"]) else "all of"
         cases = f"the {counted(skip['cases'], 'case')} where {skip['where']} is {listing(skip['states'], 4)}"
         untold = ", so the cases cannot tell what it is there" if skip.get("untold") else ""
         yield Remark(
