@@ -87,6 +87,26 @@ def check_predict(codes, cases, options, folder):
         assert codes_of(found["Age_imputed" if name == "Age" else name], name) == own.tolist()
 
 
+def check_draws(codes, cases, options, folder):
+    """Each row comes once in each draw, and keeps its values. The target is drawn as often as its posteriors say."""
+    asked = {key: value for key, value in options.items() if key not in ("scan", "iterate")}
+    if isinstance(cases, Path | list):
+        bnspark.predict(TRUTH, cases, out=folder / "drawn", impute=True, draws=2, **asked)
+        found = pq.read_table(folder / "drawn")
+    else:
+        found = as_arrow(bnspark.predict(TRUTH, cases, impute=True, draws=2, **asked))
+    rows = np.array(found["row"].to_pylist(), dtype=int)
+    assert sorted(2 * rows + found["draw"].to_pylist()) == list(range(2 * codes.shape[1]))
+    if not len(rows):
+        return
+    codes = codes[:, rows]
+    drawn = np.array([codes_of(found["Age_imputed" if name == "Age" else name], name) for name in TRUTH.names])
+    assert (drawn == codes)[codes >= 0].all()
+    is_missing = codes[TARGET] < 0
+    chances = by_row(codes, posterior)[is_missing, 1]
+    assert abs(drawn[TARGET, is_missing].sum() - chances.sum()) <= 5 * np.sqrt((chances * (1 - chances)).sum())
+
+
 def codes_of(column, name):
     code_of = {state: code for code, state in enumerate(TRUTH[name].states)}
     code_of |= {value: code for code, value in enumerate(VALUES.get(name, ()))}
@@ -144,6 +164,7 @@ def check_query(codes, cases, options, folder):
 CHECKS = {
     "fit": check_fit,
     "predict": check_predict,
+    "draws": check_draws,
     "evaluate": check_evaluate,
     "diagnose": check_diagnose,
     "structure": check_structure,
