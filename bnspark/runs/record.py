@@ -65,7 +65,9 @@ def _find_skips(fitted: Fit, data: TrainingData) -> list[FittedSkip]:
     if (seen >= cases).all():
         return []
     seen_weights = dict(zip(network.names, (seen * weight / cases).tolist(), strict=True))
-    skips = Tallies(network, whole, seen_weights, weight).find_skips()
+    places = [*np.flatnonzero(seen == 0), *data.split.lowered.indicators.places.values()]
+    unread = {network.names[place] for place in places}
+    skips = Tallies(network, whole, seen_weights, weight, unread).find_skips()
     return [{**skip, "untold": None} if _is_given(fitted, skip) else skip for skip in skips]
 
 

@@ -3,7 +3,7 @@
 They are found from a fit's counts, so only between variables that share a family.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,7 +54,7 @@ def recall_skips(network: Network) -> list[FittedSkip]:
         return []
     counts = {variable.name: variable.counts for variable in network if variable.counts is not None}
     totals = {name: float(own.sum()) for name, own in counts.items()}
-    return list(Tallies(network, counts, totals, max(totals.values())).find_unreached())
+    return list(Tallies(network, counts, totals, max(totals.values()), Settings.of(network).unread).find_unreached())
 
 
 def select_cells(network: Network, skip: FittedSkip) -> Flags:
@@ -88,13 +88,14 @@ class Tallies:
     whole: Mapping[str, Floats]  # by variable: the counts of the cases in which its whole family was observed
     seen: Mapping[str, float]  # by variable: the cases with a value
     total: float
+    unread: Collection[str]  # the variables that are never observed, and the indicators
 
     def find_skips(self) -> list[FittedSkip]:
         skips = {(skip["variable"], skip["where"]): skip for skip in self.find_unreached()}
         for variable in sorted(self.network, key=lambda own: len(own.parents)):  # Small families leave less doubt.
             for decider, seen in self._whole_by_state[variable.name].items():
                 members = [name for name in (*variable.parents, variable.name) if name != decider]
-                if decider in self._unread or any((name, decider) in skips for name in members):
+                if decider in self.unread or any((name, decider) in skips for name in members):
                     continue
                 cases = self._cases[decider]
                 is_skipped = find_skipped_states(cases, seen)
@@ -106,10 +107,10 @@ class Tallies:
     def find_unreached(self) -> Iterator[FittedSkip]:
         """A case adds nothing to a family's counts if it has no value for the child or for any descendant."""
         for variable in self.network:
-            if variable.name in self._unread:
+            if variable.name in self.unread:
                 continue
             counts = self._sum_by_state(variable, variable.counts)
-            for parent in (name for name in variable.parents if name not in self._unread):
+            for parent in (name for name in variable.parents if name not in self.unread):
                 is_skipped = find_skipped_states(self._cases[parent], counts[parent])
                 if is_skipped.any():
                     seen = self._whole_by_state[variable.name][parent]
@@ -122,7 +123,7 @@ class Tallies:
         spare = {
             name: self.total - self.seen[name] - skipped
             for name in members
-            if name not in self._unread and not self._is_seen_beside(name, decider, is_skipped)
+            if name not in self.unread and not self._is_seen_beside(name, decider, is_skipped)
         }
         enough = {name: cases for name, cases in spare.items() if cases >= -_SLACK * skipped}
         return [name for name, cases in enough.items() if cases <= min(enough.values()) + _SLACK * self.total]
@@ -151,10 +152,6 @@ class Tallies:
         share = self._cases[parent][is_skipped].sum() / self._cases[parent].sum()
         spilt = counts.sum() * (1 - self.seen[parent] / self.total) * min(1, 2 * share)
         return bool(counts[is_skipped].sum() > spilt + _MOST_STRAYS)
-
-    @cached_property
-    def _unread(self) -> set[str]:
-        return Settings.of(self.network).unread | {name for name, cases in self.seen.items() if not cases}
 
     @cached_property
     def _whole_by_state(self) -> dict[str, dict[str, Floats]]:

@@ -67,6 +67,10 @@ def test_fit_names_it_and_an_update_keeps_it(graph, mess):
         assert each.run["skip_patterns"][0]["untold"] == GRAPHS[graph]
 
 
+def test_an_indicator_is_no_skip_pattern():
+    assert named(bnspark.fit("[Ill][Now|Ill]", survey(), informative_missing="Now").run) == []
+
+
 def test_an_update_that_sees_the_values_ends_it():
     assert named(bnspark.update(bnspark.fit(AS_CHILD, survey()), survey(400, 1, strays=400), batch_id="1").run) == []
 
