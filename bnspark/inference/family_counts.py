@@ -92,11 +92,16 @@ def _narrow_codes(states: Ints, codes: Codes | Words) -> Words:
     return np.ascontiguousarray(codes, dtype=np.uint8 if states.max() <= 256 else np.uint16)
 
 
-def tally(rows: PackedCases, states: Ints, families: Ints, most_cells: int, counts: Floats) -> None:
+def tally(
+    rows: PackedCases, states: Ints, families: Ints, most_cells: int, counts: Floats, has_gaps: bool = False
+) -> None:
     """Add each family's counts to `counts`, end to end, as [cell of the family, state of any variable].
 
     `families` has a row for each: its members, slowest first, and then -1s. With one family, `most_cells` may be
     fewer than it has, and the cells past that are left out.
+
+    With `has_gaps`, each variable's last state stands for a missing value. A family has no cells for that state, and
+    leaves out the rows in which a member has it.
     """
     words = np.zeros((most_cells, rows.marks.shape[1]), dtype=np.uint64)
     sums = np.zeros((most_cells, 8 * words.shape[1] + 1))
@@ -106,7 +111,7 @@ def tally(rows: PackedCases, states: Ints, families: Ints, most_cells: int, coun
     first = 0
     for start in range(0, len(families), at_once):
         interrupts.check()
-        first += _tally(rows, states, families[start : start + at_once], scratch, counts[first:])
+        first += _tally(rows, states, families[start : start + at_once], has_gaps, scratch, counts[first:])
 
 
 @kernel
@@ -122,14 +127,14 @@ def _mark(states: Ints, codes: Words, weights: NDArray[np.uint8], marks: NDArray
 
 
 @kernel
-def _tally(rows: PackedCases, states: Ints, families: Ints, scratch: _Scratch, counts: Floats) -> int:
+def _tally(rows: PackedCases, states: Ints, families: Ints, has_gaps: bool, scratch: _Scratch, counts: Floats) -> int:
     """Return how many counts the families have."""
     first = 0
     width = states.sum()
     light = len(rows.marks)
     for family in families:
-        cells = min(_locate(rows, states, family, scratch.cell_of), len(scratch.held))
-        _add_marks(rows, scratch)
+        cells = min(_locate(rows, states, family, has_gaps, scratch.cell_of), len(scratch.held))
+        _add_marks(rows, cells, scratch)
         for cell in range(cells):
             if scratch.held[cell]:
                 _empty(cell, scratch)
@@ -144,13 +149,13 @@ def _tally(rows: PackedCases, states: Ints, families: Ints, scratch: _Scratch, c
 
 
 @part
-def _add_marks(rows: PackedCases, scratch: _Scratch) -> None:
+def _add_marks(rows: PackedCases, cells: int, scratch: _Scratch) -> None:
     held = scratch.held
     words = scratch.words
     for row in range(len(rows.marks)):
         cell = at(scratch.cell_of[row])
         weight = rows.weights[row]
-        if cell >= at(len(held)):
+        if cell >= at(cells):
             continue
         if held[cell] + weight > _BYTE:
             _empty(cell, scratch)
@@ -187,15 +192,18 @@ def _spread(states: Ints, sums: Floats, counts: Floats) -> None:
 
 
 @part
-def _locate(rows: PackedCases, states: Ints, family: Ints, cell_of: NDArray[np.uint32]) -> int:
+def _locate(rows: PackedCases, states: Ints, family: Ints, has_gaps: bool, cell_of: NDArray[np.uint32]) -> int:
     """Find each row's cell in the family, and return how many cells that has."""
     fill(cell_of, 0)
     cells = 1
     for member in family:
         if member >= 0:
             codes = rows.codes[member]
-            size = np.uint32(states[member])
+            size = np.uint32(states[member] - has_gaps)
             for row in range(len(cell_of)):
                 cell_of[row] = np.uint32(cell_of[row] * size) + codes[row]
-            cells *= states[member]
+            cells *= states[member] - has_gaps
+    for member in family:
+        for row in range(len(cell_of) if has_gaps and member >= 0 else 0):
+            cell_of[row] = np.uint32(cells) if rows.codes[member, row] == states[member] - 1 else cell_of[row]
     return cells

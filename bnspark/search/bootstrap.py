@@ -3,10 +3,12 @@
 import logging
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
 from bnspark.network import Arc, Network
+from bnspark.search.climbing import Climber
 from bnspark.search.knowledge import Knowledge, count_cells, find_cell_limit
 from bnspark.search.learner import Found, GraphSearch
 
@@ -21,15 +23,26 @@ def bootstrap(search: GraphSearch, found: Found, resamples: int) -> tuple[Found,
         log.info("Resample %d of %d.", number + 1, resamples)
         order = np.random.default_rng([search.seed, number]).permutation(len(variables)).tolist()
         shuffled = Network(tuple(variables.variables[place] for place in order))
-        with closing(search.complete_cases(found.model, number, is_resampled=True)) as counter:
-            graph = search.find_graph(counter, shuffled, number)
+        graph = _search_resample(replace(search, resample=[search.seed, number, True]), found, shuffled, number)
         times_found.update((parent, child.name) for child in graph for parent in child.parents)
     shares = {arc: count / resamples for arc, count in times_found.items()}
     averaged = search.make_graph(_average(shares, variables, search.knowledge))
     with closing(search.complete_cases(found.model, 0)) as counter:
-        score, strengths = search.score(averaged, counter)
-        gain = score - search.score(found.graph, counter).score
-    return found._replace(graph=averaged, score=found.score + gain, strengths=strengths), shares
+        if not found.has_gaps:
+            return Found(averaged, *search.score(averaged, counter), found.model), shares
+        with closing(Climber(search, counter.cases)) as climber:
+            return climber.describe(climber.refine(climber.fit(averaged, counter)), found.rounds), shares
+
+
+def _search_resample(search: GraphSearch, found: Found, start: Network, number: int) -> Network:
+    """Drawn values only propose a graph. The resample's observed values then decide on each arc."""
+    with closing(search.complete_cases(found.model, number)) as counter:
+        graph = search.find_graph(counter, start, number)
+        if not found.has_gaps:
+            return graph
+        with closing(Climber(search, counter.cases)) as climber:
+            pruned = climber.prune(climber.fit(graph, counter))
+            return search.make_graph(climber.climb(pruned, tries_every_arc=False).parents)
 
 
 def _average(shares: dict[Arc, float], variables: Network, knowledge: Knowledge) -> list[int]:

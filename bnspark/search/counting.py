@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cached_property, partial
 from itertools import accumulate
 from math import prod
 
@@ -20,7 +20,7 @@ from bnspark.inference.family_counts import PackedCases, pack_cases, tally
 from bnspark.inference.layout import Words
 from bnspark.inference.merge import BUCKETS
 from bnspark.inference.pack import FragmentTooLargeError
-from bnspark.inference.per_case import CaseInference
+from bnspark.inference.stratified import StratifiedInference
 from bnspark.lowering.lower import lower, lower_tables
 from bnspark.network import Network
 from bnspark.sources.batches import batch_rows
@@ -31,8 +31,12 @@ SAMPLE_CASES = 10_000
 _ALL_MARK = b"all     "
 _SAMPLE_MARK = b"sample  "
 _BLOCK_CELLS = 20_000_000
+_DRAWN_AT_ONCE = 2_000_000  # codes
 _COUNTS_AT_ONCE = 4_000_000
 _NO_PARAMETERS = np.zeros((1, 1))  # `reduce` broadcasts an array, which counting does not need.
+
+
+Resample = Sequence[int]  # the seed of the weights that a bootstrap gives the cases
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,8 @@ class Completion:
 
     model: Network  # Missing values are drawn from its posterior.
     seed: Sequence[int]
-    is_resampled: bool = False
+    resample: Resample | None = None
+    draws: int = 1  # Counts are the mean of so many completions. With none, only whole families are counted.
 
 
 class FamilyCounter:
@@ -50,6 +55,8 @@ class FamilyCounter:
     def __init__(self, engine: Engine, encoding: Encoding, completion: Completion) -> None:
         self._sizes = [len(variable.states) for variable in completion.model]
         self.states: Ints = np.array(self._sizes, dtype=np.int64)
+        self._has_gaps = completion.draws == 0
+        self._packed_states = self.states + self._has_gaps
         job = Job("pack", "Packing the cases")
         task = partial(_pack, encoding, completion)
         sums, packed = engine.scan_and_keep(job, encoding.selection, task, encoding.expected)
@@ -57,10 +64,11 @@ class FamilyCounter:
         weight = sums.total("packed weight")
         if not weight:
             raise NoCasesError("no case has any value.")
-        self.cases = weight * self.summary.scale
-        self.has_sample = weight > 2 * SAMPLE_CASES
+        self._scale = self.summary.scale / max(completion.draws, 1)
+        self.cases = weight * self._scale
+        self.has_sample = completion.draws == 1 and weight > 2 * SAMPLE_CASES
         sampled_share = SAMPLE_CASES / weight if self.has_sample else 0.0
-        keep = partial(_add_sample, self.states, sampled_share, completion.seed)
+        keep = partial(_add_sample, self._packed_states, sampled_share, completion.seed)
         self._blocks = packed.regroup(Job("spread", "Spreading the cases"), keep)[1]
 
     def close(self) -> None:
@@ -72,7 +80,7 @@ class FamilyCounter:
         One pass over the cases counts as many families as fit in `_COUNTS_AT_ONCE`.
         """
         longest = max(map(len, families))
-        width = sum(self._sizes)
+        width = int(self._packed_states.sum())
         cells = [prod(self._sizes[member] for member in family) for family in families]
         offsets = [0, *accumulate(cells)]
         first = 0
@@ -80,50 +88,94 @@ class FamilyCounter:
             last_fitting = bisect(offsets, offsets[first] + _COUNTS_AT_ONCE // width) - 1
             last = max(first + 1, last_fitting)
             padded = np.array([[*family, *[-1] * (longest - len(family))] for family in families[first:last]])
-            task = partial(_count, self.states, padded, cells[first:last], in_sample)
+            task = partial(_count, self._packed_states, padded, cells[first:last], in_sample, self._has_gaps)
             size = (offsets[last] - offsets[first]) * width
             counts = self._blocks.reduce("Counting families", task, _NO_PARAMETERS, size).reshape(-1, width)
-            if not in_sample and self.summary.scale != 1:
-                counts = counts * self.summary.scale
+            if not in_sample and self._scale != 1:
+                counts = counts * self._scale
+            if self._has_gaps:
+                counts = np.delete(counts, self._packed_states.cumsum() - 1, axis=1)
             for place in range(first, last):
                 start = offsets[place] - offsets[first]
                 yield counts[start : start + cells[place]]
             first = last
 
 
+def read_cases(
+    encoder: Encoder, batches: Iterator[pa.RecordBatch], resample: Resample | None
+) -> Iterator[tuple[Codes, Floats]]:
+    """Yield codes and weights. A resample has the same weights in every reading."""
+    random = np.random.default_rng([*(resample or ()), PARTITION.get()])
+    for codes, cases, sampling, weights in map(encoder.encode, batches):
+        yield codes, weights if resample is None else sampling * random.poisson(cases).astype(np.float64)
+
+
 def _pack(encoding: Encoding, completion: Completion, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    model = completion.model
     encoder = Encoder(encoding)
-    layout = lower(model).layout
-    inference = cache(partial(CaseInference, layout, lower_tables(model), batch_rows(len(model))))
-    random = np.random.default_rng([*completion.seed, PARTITION.get()])
+    completer = _Completer(completion, bool(encoding.weighting.frequency))
     waiting: list[tuple[Codes, Floats]] = []
 
     def flush(number: int) -> Iterator[pa.RecordBatch]:
-        rows = _pack_together(layout.states, waiting)
+        rows = _pack_together(completer.states, waiting)
         waiting.clear()
         yield payload_entries({(PARTITION.get() + number) % BUCKETS: rows.to_bytes()})
         yield total_entries({"packed weight": rows.weights.sum()})
 
-    for number, (codes, cases, sampling, weights) in enumerate(map(encoder.encode, batches)):
-        if completion.is_resampled:
-            weights = sampling * random.poisson(cases)
-        if (codes < 0).any():
-            has_value = codes.max(axis=0) >= 0
-            codes = np.maximum(codes.compress(has_value, axis=1), MISSING)
-            weights = weights[has_value]
-            codes, weights = _split_frequent_rows(codes, weights, bool(encoding.weighting.frequency))
-            try:
-                codes = inference().draws(codes, random)
-            except FragmentTooLargeError as error:
-                raise error.explained(model.names, "Lower --max-parents.") from None
-        if len(weights):
-            waiting.append((codes, weights))
-        if sum(waiting_codes.size for waiting_codes, _ in waiting) > _BLOCK_CELLS:
-            yield from flush(2 * number)
+    for number, batch in enumerate(read_cases(encoder, batches, completion.resample)):
+        for codes, weights in completer.complete(*batch):
+            if len(weights):
+                waiting.append((codes, weights))
+            if sum(waiting_codes.size for waiting_codes, _ in waiting) > _BLOCK_CELLS:
+                yield from flush(2 * number)
     if waiting:
         yield from flush(0)
     yield from encoder.entries()
+
+
+class _Completer:
+    def __init__(self, completion: Completion, has_frequencies: bool) -> None:
+        self._model = completion.model
+        self._draws = completion.draws
+        self._has_frequencies = has_frequencies
+        self._layout = lower(completion.model).layout
+        stream = int(completion.resample is not None)  # A resample's weights come from stream 0.
+        self._random = np.random.default_rng([*completion.seed, PARTITION.get(), stream])
+        self.states = self._layout.states + (completion.draws == 0)  # Without draws, a gap is one more state.
+
+    @cached_property
+    def _inference(self) -> StratifiedInference:
+        return StratifiedInference(self._layout, lower_tables(self._model), batch_rows(len(self._model)))
+
+    def complete(self, codes: Codes, weights: Floats) -> Iterator[tuple[Codes, Floats]]:
+        """The weights of a case's completions add up to its own, times the number of draws."""
+        if (codes >= 0).all():
+            yield codes, weights * max(self._draws, 1)
+            return
+        is_kept = (codes.max(axis=0) >= 0) & (weights > 0)
+        codes = np.maximum(codes.compress(is_kept, axis=1), MISSING)
+        weights = weights[is_kept]
+        if self._draws == 0:
+            yield np.where(codes < 0, self._layout.states[:, None], codes).astype(codes.dtype), weights
+            return
+        codes, weights = _split_frequent_rows(codes, weights, self._has_frequencies)
+        try:
+            if self._draws == 1:
+                yield self._inference.draws(codes, self._random), weights
+            else:
+                yield from self._draw_copies(codes, weights)
+        except FragmentTooLargeError as error:
+            raise error.explained(self._model.names, "Lower --max-parents.") from None
+
+    def _draw_copies(self, codes: Codes, weights: Floats) -> Iterator[tuple[Codes, Floats]]:
+        is_complete = (codes >= 0).all(axis=0)
+        yield codes.compress(is_complete, axis=1), weights[is_complete] * self._draws
+        codes = codes.compress(~is_complete, axis=1)
+        weights = weights[~is_complete]
+        at_once = max(1, _DRAWN_AT_ONCE // (self._draws * len(codes)))
+        for first in range(0, len(weights), at_once):
+            some = slice(first, first + at_once)
+            completed = self._inference.draw_copies(codes[:, some], self._draws, self._random)
+            yield completed, weights[some].repeat(self._draws)
 
 
 def _pack_together(states: Ints, batches: Sequence[tuple[Codes | Words, Floats]]) -> PackedCases:
@@ -158,11 +210,17 @@ def _add_sample(
 
 
 def _count(
-    states: Ints, families: Ints, cells: list[int], in_sample: bool, blocks: Iterator[bytes | memoryview], _: Floats
+    states: Ints,
+    families: Ints,
+    cells: list[int],
+    in_sample: bool,
+    has_gaps: bool,
+    blocks: Iterator[bytes | memoryview],
+    _: Floats,
 ) -> Floats:
     counts = np.zeros(sum(cells) * states.sum())
     mark = _SAMPLE_MARK if in_sample else _ALL_MARK
     for block in blocks:
         if bytes(block[: len(mark)]) == mark:
-            tally(PackedCases.from_bytes(block[len(mark) :]), states, families, max(cells), counts)
+            tally(PackedCases.from_bytes(block[len(mark) :]), states, families, max(cells), counts, has_gaps)
     return counts

@@ -10,7 +10,7 @@ import numpy as np
 from bnspark.cases.encode import Encoding
 from bnspark.engine import Engine
 from bnspark.network import Arc, Network
-from bnspark.search.counting import SAMPLE_CASES, Completion, FamilyCounter
+from bnspark.search.counting import SAMPLE_CASES, Completion, FamilyCounter, Resample
 from bnspark.search.knowledge import Knowledge, refuse_large_families
 from bnspark.search.orders import search_orders
 from bnspark.search.parents import Chooser
@@ -35,6 +35,7 @@ class Found(NamedTuple):
     strengths: dict[Arc, float]
     model: Network  # the network whose posterior missing values are drawn from
     rounds: int = 1
+    has_gaps: bool = False  # whether any value is missing
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,13 @@ class GraphSearch:
     ess: float
     kicks: int | None  # None leaves it to the data
     seed: int
+    resample: Resample | None = None
 
-    def complete_cases(self, model: Network, number: int, is_resampled: bool = False) -> FamilyCounter:
+    def complete_cases(self, model: Network, number: int, draws: int = 1) -> FamilyCounter:
         """Read the cases, drawing their missing values from the model's posterior. Each number has its own draws."""
-        completion = Completion(Network(model.variables), [self.seed, number, is_resampled], is_resampled)
+        completion = Completion(
+            Network(model.variables), [self.seed, number, self.resample is not None], self.resample, draws
+        )
         return FamilyCounter(self.engine, self.encoding, completion)
 
     def find_graph(self, counter: FamilyCounter, start: Network | None, number: int) -> Network:
@@ -75,10 +79,10 @@ class GraphSearch:
                 kicks = affordable if self.kicks is None else kicks
         return self.make_graph(search_orders(chooser, order, kicks, random, reach).parents)
 
-    def score(self, graph: Network, counter: FamilyCounter, kind: Kind | None = None) -> Scored:
-        """Score a graph and each of its arcs. The default `kind` is the score that the search maximises."""
+    def score(self, graph: Network, counter: FamilyCounter) -> Scored:
+        """Score a graph and each of its arcs."""
         parent_bits = (sum(1 << graph.index[name] for name in child.parents) for child in graph)
-        families = list(self.make_scorer(counter, kind or self.kind).score(list(enumerate(parent_bits))))
+        families = list(self.make_scorer(counter, self.kind).score(list(enumerate(parent_bits))))
         strengths = {
             (graph.names[parent], child): family.score - without
             for child, family in zip(graph.names, families, strict=True)

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.special import gammaln, xlogy
 
 from bnspark.arrays import Floats, Ints
 from bnspark.inference.compiled import at, fill, kernel, part
@@ -45,7 +46,7 @@ class Scorer:
     def __init__(self, count: Count, states: Ints, cases: float, kind: Kind, ess: float) -> None:
         self._count = count
         self.states = states
-        penalty = {"bic": math.log(cases) / 2, "aic": 1.0}.get(kind, 0.0)
+        penalty = find_price(kind, cases)
         table_counts = ess if kind == "bdeu" else 0.0
         cell_counts = 1.0 if kind == "k2" else 0.0
         self._rule = _Rule(penalty, table_counts, cell_counts, _N_LOG_N)
@@ -58,6 +59,21 @@ class Scorer:
             _score(counts, self.states, np.array(family), self._rule, np.empty((len(counts), 1)), scores)
             *removed, score = scores[size:].tolist()
             yield Scored(score, scores[:size], dict(zip(family, removed, strict=False)))
+
+
+def find_price(kind: Kind, cases: float) -> float:
+    """What a free parameter costs. The Bayesian scores have no such price."""
+    return {"bic": math.log(cases) / 2, "aic": 1.0}.get(kind, 0.0)
+
+
+def find_bayesian_penalty(counts: Floats, kind: Kind, ess: float) -> float:
+    """By how much a family's BDeu or K2 score is below its log-likelihood. `counts` is [row, state]."""
+    virtual = ess / counts.size if kind == "bdeu" else 1.0
+    row_virtual = virtual * counts.shape[1]
+    rows = counts.sum(axis=1)
+    by_cell = xlogy(counts, counts) - gammaln(counts + virtual) + gammaln(virtual)
+    by_row = xlogy(rows, rows) - gammaln(rows + row_virtual) + gammaln(row_virtual)
+    return float(by_cell.sum() - by_row.sum())
 
 
 def members(bits: int) -> list[int]:

@@ -1,23 +1,25 @@
 """From cases to a graph: one search where they are complete, and structural EM (Friedman, 1998) where they are not.
 
 Each round draws the missing values from the last graph's posterior, searches the completed cases, and fits the graph
-that it finds by EM.
+that it finds by EM. The best round's graph then climbs on the score of the observed values.
 """
 
 import logging
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
 from bnspark.errors import InputError
 from bnspark.graph.equivalence import edits
-from bnspark.network import Arc, Network
+from bnspark.network import Network
+from bnspark.search.climbing import Climber
 from bnspark.search.counting import FamilyCounter
 from bnspark.search.knowledge import count_cells, find_cell_limit, refuse_large_families
-from bnspark.search.learner import Found, GraphSearch, Scored
-from bnspark.search.pruning import find_unsupported
+from bnspark.search.learner import Found, GraphSearch
+from bnspark.search.refits import Fitted
 from bnspark.search.trees import find_tree
 from bnspark.training.data import TrainingData
 from bnspark.training.fitting import Fit
@@ -43,13 +45,20 @@ def learn_graph(search: GraphSearch, fit: FitGraph, start: Network | None) -> Fo
         if is_complete:
             graph = search.find_graph(counter, start, 0)
             return Found(graph, *search.score(graph, counter), uniform)
-        first = start or _find_first_tree(search, counter)
-    fitted, data = fit(first)
-    data.close()
-    rounds = [_run_round(search, fit, start, fitted.network, 1)]
-    while len(rounds) < _MOST_ROUNDS and not _has_recurred(rounds):
-        rounds.append(_run_round(search, fit, rounds[-1].graph, rounds[-1].model, len(rounds) + 1))
-    return max(rounds, key=lambda found: found.score)._replace(rounds=len(rounds))
+        climber = Climber(search, counter.cases)
+        first = climber.fit(start if start and _is_small(start) else _find_first_tree(search, counter), counter)
+    with closing(climber):
+        rounds = [_run_round(search, climber, start, first, 1)]
+        while len(rounds) < _MOST_ROUNDS and not _has_recurred(search, rounds):
+            last = rounds[-1]
+            rounds.append(_run_round(search, climber, search.make_graph(last.parents), last, len(rounds) + 1))
+        best = max(rounds, key=lambda fitted: fitted.score)
+        return climber.describe(climber.climb(best), len(rounds))
+
+
+def _is_small(graph: Network) -> bool:
+    limit = find_cell_limit(len(variable.states) for variable in graph)
+    return all(prod(graph.axes(variable)) <= limit for variable in graph)
 
 
 def _find_first_tree(search: GraphSearch, counter: FamilyCounter) -> Network:
@@ -63,52 +72,20 @@ def _find_first_tree(search: GraphSearch, counter: FamilyCounter) -> Network:
     return search.make_graph(parents)
 
 
-def _run_round(search: GraphSearch, fit: FitGraph, start: Network | None, model: Network, number: int) -> Found:
-    """Find a graph, drop the arcs that the observed values do not support, and score it on those values.
-
-    score = log-likelihood of the observed values + (score - log-likelihood) on the completed cases
-    """
-    graph = None
-    while True:
-        with closing(search.complete_cases(model, number)) as counter:
-            graph = graph or search.find_graph(counter, start, number)
-            scored = search.score(graph, counter)
-            likelihood = search.score(graph, counter, "loglik")
-        fitted, data = fit(graph)
-        model = fitted.network
-        with closing(data):
-            if fitted.log_likelihood is None:
-                score = scored.score
-                break
-            dropped = find_unsupported(fitted, data, likelihood.strengths, _find_costs(search, scored, likelihood))
-        if not dropped:
-            score = scored.score - likelihood.score + fitted.log_likelihood
-            break
-        graph = _remove_arcs(graph, dropped)
-    log.info("Round %d: %d arcs, score %s.", number, len(scored.strengths), f"{score:,.1f}")
-    return Found(graph, score, scored.strengths, model)
+def _run_round(search: GraphSearch, climber: Climber, start: Network | None, last: Fitted, number: int) -> Fitted:
+    """Find a graph, and drop the arcs that the observed values do not support."""
+    with closing(search.complete_cases(climber.make_model(last), number)) as counter:
+        fitted = climber.fit(search.find_graph(counter, start, number), counter)
+    fitted = climber.prune(fitted)
+    arcs = sum(parents.bit_count() for parents in fitted.parents)
+    log.info("Round %d: %d arcs, score %s.", number, arcs, f"{fitted.score:,.1f}")
+    return fitted
 
 
-def _find_costs(search: GraphSearch, scored: Scored, likelihood: Scored) -> dict[Arc, float]:
-    """The penalty of each arc that may be dropped."""
-    if search.method != "order":
-        return {}
-    index = search.variables.index
-    free = [arc for arc in scored.strengths if not search.knowledge.requires(index[arc[0]], index[arc[1]])]
-    return {arc: likelihood.strengths[arc] - scored.strengths[arc] for arc in free}
-
-
-def _remove_arcs(graph: Network, arcs: set[Arc]) -> Network:
-    return graph.with_variables(
-        replace(child, parents=tuple(parent for parent in child.parents if (parent, child.name) not in arcs))
-        for child in graph
-    )
-
-
-def _has_recurred(rounds: list[Found]) -> bool:
+def _has_recurred(search: GraphSearch, rounds: list[Fitted]) -> bool:
     """Whether the last graph is equivalent to an earlier one."""
-    differences = (edits(rounds[-1].graph, earlier.graph) for earlier in rounds[:-1])
-    return any(not any(arcs_by_kind.values()) for arcs_by_kind in differences)
+    *earlier, last = (search.make_graph(fitted.parents) for fitted in rounds)
+    return any(not any(edits(last, graph).values()) for graph in earlier)
 
 
 def _check_cases(search: GraphSearch, counter: FamilyCounter) -> None:

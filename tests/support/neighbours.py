@@ -1,0 +1,50 @@
+"""Graphs that are one arc away from another, scored by a plain fit."""
+
+from graphlib import CycleError, TopologicalSorter
+from itertools import permutations
+
+import numpy as np
+import pyarrow as pa
+
+import bnspark
+from tests.support.oracle import as_table, random_codes, random_network
+
+
+def arcs_of(result):
+    return {(arc["from"], arc["to"]) for arc in result.run["arcs"]}
+
+
+def list_neighbours(names, arcs):
+    for parent, child in permutations(names, 2):
+        changed = [arcs ^ {(parent, child)}]
+        if (parent, child) in arcs:
+            changed.append(arcs - {(parent, child)} | {(child, parent)})
+        for graph in changed:
+            try:
+                TopologicalSorter({name: [p for p, c in graph if c == name] for name in names}).prepare()
+            except CycleError:
+                continue
+            yield graph
+
+
+def observed_score(model, arcs, cases, kind="bic", **options):
+    """The score as the docs define it, for a table in which each case has some value."""
+    variables = [
+        {"name": each.name, "states": list(each.states), "parents": [p for p, c in sorted(arcs) if c == each.name]}
+        for each in model
+    ]
+    fitted = bnspark.fit({"variables": variables}, cases, estimate="ml", **options)
+    return bnspark.evaluate(fitted.model, cases)["models"][0][kind]
+
+
+def random_gaps(seed, variables, rows):
+    """Cases of a random network. Each column has its own share of gaps, which in some depends on the first column."""
+    random = np.random.default_rng(seed)
+    while len(truth := random_network(random, most=variables, zeros=False, sizes=[2, 2, 3])) < variables:
+        pass
+    codes = random_codes(truth, random, rows, 0.0)
+    shares = random.choice([0.05, 0.3, 0.6], (variables, 1))
+    follows_first = random.random((variables, 1)) < 0.3
+    is_missing = random.random(codes.shape) < np.where(follows_first & (codes[0] == 0), 0.85, shares)
+    is_missing[0] = False
+    return pa.table(as_table(truth, np.where(is_missing, -1, codes)))
