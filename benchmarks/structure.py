@@ -59,7 +59,7 @@ def alone() -> None:
             f"{run.seconds:5.1f} s",
             f"{distance(WORK / 'graph', bnspark.load(alarm))} edits",
         )
-    for name, rows, missing in (("alarm", 1_000_000, 0.2), ("pigs", 100_000, 0.0)):
+    for name, rows, missing in (("alarm", 5_000, 0.2), ("alarm", 1_000_000, 0.2), ("pigs", 100_000, 0.0)):
         truth = bnspark.load(network(name))
         seconds, result = ours(bnspark.sample(truth, rows, missing_rate=missing))
         found = f"{distance(result, truth)} edits in {result.run['rounds']} rounds"

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+import scipy  # It loads `special` on first use, which a search on complete cases never makes.
 
 from bnspark.arrays import Floats, Ints
 from bnspark.inference.compiled import at, fill, kernel, part
@@ -71,6 +71,7 @@ def find_bayesian_penalty(counts: Floats, kind: Kind, ess: float) -> float:
     virtual = ess / counts.size if kind == "bdeu" else 1.0
     row_virtual = virtual * counts.shape[1]
     rows = counts.sum(axis=1)
+    xlogy, gammaln = scipy.special.xlogy, scipy.special.gammaln
     by_cell = xlogy(counts, counts) - gammaln(counts + virtual) + gammaln(virtual)
     by_row = xlogy(rows, rows) - gammaln(rows + row_virtual) + gammaln(row_virtual)
     return float(by_cell.sum() - by_row.sum())

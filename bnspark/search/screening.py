@@ -13,7 +13,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
+import scipy  # It loads `special` on first use, which a search on complete cases never makes.
 
 from bnspark.arrays import Floats, Ints
 from bnspark.search.changes import Change
@@ -56,7 +56,7 @@ def _screen_family(states: Ints, child: int, counts: Floats, whole: Floats) -> t
     whole_rows = whole.reshape(counts.shape).sum(axis=1)
     pooled = counts[:, :, : states[0]].sum(axis=2, keepdims=True)
     pooled /= pooled.sum(axis=1, keepdims=True).clip(_TINY)
-    row_gains = xlogy(counts, counts / (rows[:, None] * pooled).clip(_TINY)).sum(axis=1)
+    row_gains = scipy.special.xlogy(counts, counts / (rows[:, None] * pooled).clip(_TINY)).sum(axis=1)
     shares = np.add.reduceat(whole_rows.sum(axis=0) + _TINY, firsts) / rows[:, : states[0]].sum()
     row_shares = (whole_rows + shares.repeat(states)) / (rows + 1)  # A row with few cases is like the others.
     gains = np.add.reduceat(row_gains.sum(axis=0), firsts)
@@ -101,4 +101,4 @@ def _find_pooling_loss(counts: Floats, fitted: Fitted, change: Change) -> float:
 def _maximise(counts: Floats) -> float:
     """The log-likelihood of a family's counts, at its maximum."""
     rows = counts.sum(axis=-1)
-    return float(xlogy(counts, counts).sum() - xlogy(rows, rows).sum())
+    return float(scipy.special.xlogy(counts, counts).sum() - scipy.special.xlogy(rows, rows).sum())

@@ -5,9 +5,12 @@ from itertools import permutations
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet
+import pytest
 
 import bnspark
 from tests.support.oracle import as_table, random_codes, random_network
+from tests.support.public import public
 
 
 def arcs_of(result):
@@ -33,7 +36,7 @@ def observed_score(model, arcs, cases, kind="bic", **options):
         {"name": each.name, "states": list(each.states), "parents": [p for p, c in sorted(arcs) if c == each.name]}
         for each in model
     ]
-    fitted = bnspark.fit({"variables": variables}, cases, estimate="ml", **options)
+    fitted = bnspark.fit({"variables": variables}, cases, estimate="ml", restarts=1, **options)
     return bnspark.evaluate(fitted.model, cases)["models"][0][kind]
 
 
@@ -48,3 +51,22 @@ def random_gaps(seed, variables, rows):
     is_missing = random.random(codes.shape) < np.where(follows_first & (codes[0] == 0), 0.85, shares)
     is_missing[0] = False
     return pa.table(as_table(truth, np.where(is_missing, -1, codes)))
+
+
+def assert_no_change_gains(result, cases, kind="bic", is_allowed=lambda arcs: True, **options):
+    own = arcs_of(result)
+    score = result.run["score"]
+    assert is_allowed(own)
+    assert score == pytest.approx(observed_score(result.model, own, cases, kind, **options), abs=0.05)
+    for graph in filter(is_allowed, list_neighbours(result.model.names, own)):
+        assert observed_score(result.model, graph, cases, kind, **options) < score + 0.05, graph ^ own
+
+
+def blanked_survey():
+    """4,000 rows of a health survey with 30% of six columns blanked, and four bins for each measurement."""
+    random = np.random.default_rng(0)
+    table = pyarrow.parquet.read_table(public("real/nhanes_adults.parquet")).to_pandas().iloc[:, :22]
+    table = table.iloc[random.permutation(len(table))[:4_000]].reset_index(drop=True)
+    for name in ("BMI", "BPSysAve", "Diabetes", "Depressed", "HealthGen", "SleepTrouble"):
+        table[name] = table[name].mask(random.random(4_000) < 0.3)
+    return table, dict.fromkeys(table.select_dtypes("number"), 4)
