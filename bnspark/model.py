@@ -46,6 +46,8 @@ class Model(Network):
     def table(self, name: Name) -> Floats:
         """A variable's table: a row for each combination of parent states, the last parent changing fastest."""
         table = self[name].table
+        if table is None and self[name].terms is not None:
+            raise InputError(f"{quoted(str(name))} has too many parents for a table. Use its parameters, or a query.")
         if table is None:
             raise InputError(f"{quoted(str(name))} has no table. Fit the network first.")
         return table

@@ -7,12 +7,14 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from math import prod
+from operator import contains
 from typing import Any
 
 import numpy as np
 
 from bnspark.arrays import Floats
 from bnspark.errors import InputError
+from bnspark.forms import TERM_NAMES, Form, make_logistic_table, make_noisy_max_table
 from bnspark.wording import listing, quoted, suggestion
 
 Arc = tuple[str, str]  # the parent, and the child
@@ -20,11 +22,14 @@ Arc = tuple[str, str]  # the parent, and the child
 MAX_STATES = 30_000  # State codes are 16-bit.
 MAX_TABLE_CELLS = 10_000_000
 MAX_NETWORK_CELLS = 20_000_000  # The driver holds, broadcasts and writes all tables at once.
+WIDE_CELLS = 1 << 17  # A variable with a form has no table if that would be larger.
 MAX_FRAGMENT_CELLS = 20_000_000  # All cliques of one exact elimination, which needs about 60 bytes for each.
 ROW_SUM_TOLERANCE = 0.0101  # Admits probabilities rounded to two places, such as 0.33, 0.33, 0.33.
 CELL_TOLERANCE = 1e-6  # How far below zero 32-bit arithmetic can leave one minus the rest of a row.
 
 _ARRAYS = ("table", "counts", "prior", "zeros", "lower", "upper", "centre", "deviations", "alternatives")
+_TERM_ARRAYS = ("intercept", "coefficients", "leak", "effects", "terms_lower", "terms_upper")
+_ABSENT = {"no", "false", "absent", "none", "negative", "neg", "off", "normal", "0"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +45,11 @@ class Variable:
     `lower` and `upper` bound each probability's 95% interval. `deviations` are draws of how far the logs of the
     probabilities may be from those of `centre`, and `alternatives` are tables that fit the cases as well. Both have a
     whole table in each row, and the same row of every variable belongs together.
+
+    With a `form`, the table follows from a few parameters; see `forms.py`. A logistic variable has an `intercept` and
+    `coefficients`, and a noisy-max one a `leak` and `effects`. The first has one row, and the second a row for each
+    state of each parent. `terms_lower` and `terms_upper` bound the intervals of both, one under the other. `absent`
+    names the state of each parent that has no effect, and then the variable's own lowest state: its first or its last.
 
     The arrays of a network's variables are read-only, because answers are prepared from them once.
     """
@@ -59,17 +69,53 @@ class Variable:
     deviations: Floats | None = None
     alternatives: Floats | None = None
     zeros: Floats | None = None
+    form: Form | None = None
+    intercept: Floats | None = None
+    coefficients: Floats | None = None
+    leak: Floats | None = None
+    effects: Floats | None = None
+    absent: tuple[str, ...] | None = None
+    terms_lower: Floats | None = None
+    terms_upper: Floats | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Arrays that are copied or unpickled come back writable."""
         vars(self).update(state)
-        _freeze(state[kind] for kind in _ARRAYS if isinstance(state.get(kind), np.ndarray))
+        _freeze(state[kind] for kind in _ARRAYS + _TERM_ARRAYS if isinstance(state.get(kind), np.ndarray))
 
     def with_table(self, table: Floats | None, counts: Floats | None = None) -> "Variable":
-        """Without what was known of the uncertainty of the table before."""
-        arrays: dict[str, Any] = dict.fromkeys(_ARRAYS) | {"table": table, "counts": counts}
+        """Without the parameters of the table before, and what was known of its uncertainty."""
+        arrays: dict[str, Any] = dict.fromkeys(_ARRAYS + _TERM_ARRAYS) | {"table": table, "counts": counts}
         del arrays["prior"], arrays["zeros"]
         return replace(self, **arrays)
+
+    @property
+    def terms(self) -> Floats | None:
+        """The parameters of its form, if it has them, as [term, state]."""
+        if self.form is None:
+            return None
+        first, others = (getattr(self, name) for name in TERM_NAMES[self.form])
+        return None if first is None else np.vstack([first] if others is None else [first, others])
+
+    def with_terms(self, terms: Floats) -> "Variable":
+        assert self.form is not None
+        first, others = TERM_NAMES[self.form]
+        arrays: dict[str, Any] = {first: terms[:1], others: terms[1:] if self.parents else None}
+        return replace(self, **arrays)
+
+    def with_form(self, form: Form | None) -> "Variable":
+        """It keeps its table, as a start."""
+        if form == self.form:
+            return self
+        dropped: dict[str, Any] = dict.fromkeys([*_TERM_ARRAYS, "absent"])
+        return replace(self, form=form, **dropped)
+
+    @property
+    def is_absent_last(self) -> bool:
+        """Whether a noisy-max's states run from the highest down, as "yes", "no" do."""
+        if self.absent:
+            return self.absent[-1] != self.states[0]
+        return self.states[-1].casefold() in _ABSENT and self.states[0].casefold() not in _ABSENT
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,13 +173,25 @@ class Network:
         """Each variable's place in `variables`, by name."""
         return {name: place for place, name in enumerate(self.names)}
 
+    @cached_property
+    def wide(self) -> tuple[str, ...]:
+        """The variables that have a form, and too many parents for a table. They have only their parameters."""
+        formed = (variable for variable in self.variables if variable.form and len(variable.states) > 1)
+        return tuple(own.name for own in formed if prod(self.count_parent_states(own)) * len(own.states) > WIDE_CELLS)
+
     def family(self, variable: Variable) -> tuple[Variable, ...]:
-        """The parents, then the variable: the axes of its table, slowest first."""
+        """The parents, then the variable: the axes of its table, slowest first. A wide variable stands alone."""
+        if variable.form and variable.name in self.wide:
+            return (variable,)
         return (*(self[parent] for parent in variable.parents), variable)
+
+    def count_parent_states(self, variable: Variable) -> list[int]:
+        return [len(self[parent].states) for parent in variable.parents]
 
     def shape(self, variable: Variable) -> tuple[int, int]:
         """The rows and columns of a variable's table."""
-        return prod(len(self[parent].states) for parent in variable.parents), len(variable.states)
+        *parent_sizes, states = self.axes(variable)
+        return prod(parent_sizes), states
 
     def axes(self, variable: Variable) -> list[int]:
         """The shape of a variable's table with an axis for each member of its family."""
@@ -160,9 +218,23 @@ class Network:
         by_name = {variable.name: variable for variable in changed}
         return replace(self, variables=tuple(by_name.get(each.name, each) for each in self)) if by_name else self
 
-    def without_zeros(self) -> "Network":
-        """In which every cell may be learned."""
-        return self.with_variables(replace(variable, zeros=None) for variable in self if variable.zeros is not None)
+    def with_plain_tables(self) -> "Network":
+        """In which every cell may be learned by itself: without forms, and without zeros that stay."""
+        special = (variable for variable in self if variable.form or variable.zeros is not None)
+        return self.with_variables(replace(self.without_form(variable), zeros=None) for variable in special)
+
+    def without_form(self, variable: Variable) -> Variable:
+        """With the table that its form gives. That of a wide variable may be refused as too large."""
+        terms = variable.terms
+        table = self._make_table(variable, terms) if variable.table is None and terms is not None else variable.table
+        return replace(variable.with_form(None), table=table)
+
+    def _make_table(self, variable: Variable, terms: Floats) -> Floats:
+        parent_sizes = self.count_parent_states(variable)
+        table_cells(variable.name, [*parent_sizes, len(variable.states)])
+        if variable.form == "logistic":
+            return make_logistic_table(terms, parent_sizes)
+        return make_noisy_max_table(terms, parent_sizes, variable.is_absent_last)
 
     def _check_names(self, variable: Variable) -> None:
         name = quoted(variable.name)
@@ -187,7 +259,54 @@ class Network:
                 f"Give the largest, such as {quoted(largest.name)}, fewer parents or states."
             )
 
+    def _with_checked_form(self, variable: Variable) -> Variable:
+        """With the table that the parameters of its form give."""
+        name = quoted(variable.name)
+        if variable.absent is not None:
+            family = [*map(self.__getitem__, variable.parents), variable]
+            fits = len(variable.absent) == len(family) and all(
+                map(contains, (own.states for own in family), variable.absent)
+            )
+            if not (fits and variable.absent[-1] in (variable.states[0], variable.states[-1])):
+                raise InputError(
+                    f'"absent" of {name} must name a state of each parent, and then its own first or last.'
+                )
+        if variable.name in self.wide:
+            dropped: dict[str, Any] = dict.fromkeys(_ARRAYS)
+            variable = replace(variable, **dropped)
+        given = {kind: values for kind in _TERM_ARRAYS if (values := getattr(variable, kind)) is not None}
+        if not given:
+            return variable
+        parent_sizes = self.count_parent_states(variable)
+        states = len(variable.states)
+        heights = dict(zip(TERM_NAMES[variable.form], (1, sum(parent_sizes)), strict=True)) if variable.form else {}
+        needed = [kind for kind, height in heights.items() if height]
+        if not needed or given.keys() - {"terms_lower", "terms_upper"} != set(needed):
+            raise InputError(
+                f'{name} has {listing(given)}. The form "logistic" takes intercept and coefficients, '
+                'and "noisy-max" leak and effects.'
+            )
+        arrays: dict[str, Any] = {kind: np.array(values, dtype=np.float64, ndmin=2) for kind, values in given.items()}
+        for kind, array in arrays.items():
+            height = heights.get(kind, 1 + sum(parent_sizes))
+            if array.shape != (height, states) or not np.isfinite(array).all():
+                raise InputError(f"the {kind} of {name} must be {height} x {states} finite numbers.")
+        _freeze(arrays.values())
+        terms = np.vstack([arrays[kind] for kind in needed])
+        are_chances = terms.min() >= -CELL_TOLERANCE and np.abs(terms.sum(axis=1) - 1).max() <= ROW_SUM_TOLERANCE
+        if variable.form == "noisy-max" and not are_chances:
+            raise InputError(f"the leak and each of the effects of {name} must be probabilities that sum to 1.")
+        if variable.name in self.wide:
+            return replace(variable, **arrays)
+        table = self._make_table(variable, terms)
+        if variable.table is None:
+            return replace(variable, table=table, **arrays)
+        if np.shape(variable.table) != table.shape or np.abs(variable.table - table).max() > ROW_SUM_TOLERANCE:
+            raise InputError(f"the table of {name} is not the one that its {listing(needed)} give. Remove one of them.")
+        return replace(variable, **arrays)
+
     def _with_checked_arrays(self, variable: Variable) -> Variable:
+        variable = self._with_checked_form(variable)
         given = {kind: values for kind in _ARRAYS if (values := getattr(variable, kind)) is not None}
         arrays: dict[str, Any] = {kind: self._checked_array(variable, kind, values) for kind, values in given.items()}
         if "table" in arrays:
@@ -243,7 +362,7 @@ def table_cells(name: str, state_counts: Iterable[int]) -> int:
         size = f"{cells:,}" if cells < 10**30 else "more than 1e30"
         raise InputError(
             f"the table of {quoted(name)} would have {size} cells; the limit is {MAX_TABLE_CELLS:,}. "
-            "Give it fewer parents or states."
+            "Give it fewer parents or states, or a --form."
         )
     return cells
 

@@ -10,7 +10,7 @@ from tests.support.public import ROOT
 
 LAYERS = """__main__ cli ml __init__ api runs model options reporting spark local store search evaluation missingness
 prediction uncertainty training learning cases sources lowering conditionals inference formats graph engine entries
-results records metadata network uris interrupts arrays wording errors version"""
+results records metadata network forms uris interrupts arrays wording errors version"""
 FILES = sorted((ROOT / "bnspark").rglob("*.py"))
 
 

@@ -85,6 +85,8 @@ def _refuse_fitting_options(options: Options, has_sizes: bool) -> None:
         unused.append("estimate")
     if options.by is not None and not has_sizes:
         unused.append("by")
+    if options.form and not has_sizes:
+        unused.append("form")
     if options.restarts is not None and not has_sizes:
         unused.append("restarts")
     if unused:

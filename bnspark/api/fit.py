@@ -90,7 +90,9 @@ def _check(spec: Specification, options: Options) -> None:
     if priors and spec.settings.estimate == "ml":
         log.warning("%s has no effect under --estimate ml.", priors[0])
     for variable in spec.network:
-        if variable.table is not None or variable.name in (*spec.settings.indicators.values(), spec.segment):
+        if variable.table is not None or variable.terms is not None:
+            continue
+        if variable.name in (*spec.settings.indicators.values(), spec.segment):
             continue
         if options.init == "network":
             raise InputError(f"--init network needs a table for {quoted(variable.name)}. Add one, or use --init auto.")

@@ -90,6 +90,8 @@ def predict(model: Models, cases: Any = None, **options: Unpack[PredictOptions])
 
 
 def _write(models: Sequence[Network], cases: Any, options: Options) -> PredictionCounts:
+    if isinstance(cases, Mapping):
+        raise InputError("one dict gives one dict back, so it takes no --out.")
     out = options.out
     paths = getattr(cases, "files", []) if is_dataset(cases) else uris.files_of(cases)
     if any(uris.holds(path, out) or uris.holds(out, path) for path in paths):

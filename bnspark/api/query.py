@@ -1,6 +1,6 @@
 """`query`: ask a model about one case."""
 
-from math import exp
+from math import exp, inf, sqrt
 from typing import Any
 
 from typing_extensions import Unpack
@@ -93,6 +93,11 @@ def _infer(network: Network, targets: list[str], given: dict[str, Any], options:
         log_evidence = engine.log_probability(given)
     else:
         answer["posterior"], log_evidence = engine.posteriors(targets, given, is_whole=True)
+        if (draws := engine.effective_draws) < inf:
+            answer["standard_error"] = {
+                name: {state: sqrt(max(0, p * (1 - p)) / draws) for state, p in posterior.items()}
+                for name, posterior in answer["posterior"].items()
+            }
         if targets:
             answer.update(find_uncertainty(network, given, answer["posterior"], options.seed))
     if options.joint:

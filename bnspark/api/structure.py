@@ -34,15 +34,13 @@ from bnspark.runs.variables import choose_names, describe_unfit, find_named, mak
 from bnspark.search.bootstrap import bootstrap
 from bnspark.search.knowledge import Knowledge, knowledge_of
 from bnspark.search.learner import GraphSearch
-from bnspark.search.structural_em import FitGraph, learn_graph
+from bnspark.search.structural_em import learn_graph
 from bnspark.store.stamps import Stamper
-from bnspark.training.trainer import Trainer
 from bnspark.wording import flag, quoted
 
 log = logging.getLogger(__name__)
 
 _MANY_NUMBERS = 20
-_ROUND_TOLERANCE = 1e-2  # Of the fits that missing values are drawn from.
 _KNOWLEDGE = ("require", "forbid", "tier", "max_parents", "by")
 
 
@@ -95,7 +93,7 @@ def _search_and_fit(start: Network | None, options: Options, run: Run) -> Result
         kicks=options.restarts,
         seed=options.seed,
     )
-    found = learn_graph(search, _make_rough_fit(trainer, spec), _with_arcs_of(start, variables) if start else None)
+    found = learn_graph(search, _with_arcs_of(start, variables) if start else None)
     record = run.output.record
     shares = None
     if options.bootstrap:
@@ -152,12 +150,6 @@ def _warn_of_measurements(variables: Network) -> None:
         states = variable.states
         if len(states) > _MANY_NUMBERS and not variable.bounds and np.isfinite(numbers_in(pa.array(states))).all():
             log.warning("%s has %d numbers as states. If they measure, use --bins.", quoted(variable.name), len(states))
-
-
-def _make_rough_fit(trainer: Trainer, spec: Specification) -> FitGraph:
-    rough = trainer.with_em(replace(trainer.em, tolerance=_ROUND_TOLERANCE, restarts=1))
-    smoothed = spec.with_settings(estimate="smoothed")
-    return lambda graph: rough.read_and_fit(smoothed.with_network(graph))
 
 
 def _with_arcs_of(start: Network, variables: Network) -> Network:

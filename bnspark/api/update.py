@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from typing_extensions import Unpack
 
 from bnspark import uris
@@ -91,7 +92,9 @@ def update(model: ModelLike, cases: Any = None, **options: Unpack[UpdateOptions]
             if claims.batch == "old" and not is_path:
                 raise NothingNewError
             return run_once(command, output, stamper, add_batch)
-        except (NothingNewError, NoCasesError):
+        except (NothingNewError, NoCasesError) as error:
+            if isinstance(error, NoCasesError) and isinstance(cases, pa.RecordBatchReader):
+                raise InputError("the reader gives no cases. A reader can be read only once: open a new one.") from None
             if not base.is_fitted or unfinished.before:
                 raise InputError("the input holds no new cases.") from None
             taken = f"batch {chosen.batch_id}" if claims.batch == "old" else "all these cases"
@@ -122,6 +125,11 @@ def _leave_unchanged(model: Network, command: Command, output: Output, taken: st
 
 def _check(spec: Specification, options: Options) -> None:
     base = spec.network
+    if base.wide:
+        raise InputError(
+            f"{quoted(base.wide[0])} has too many parents for the model to hold its counts, which would be the cases "
+            "themselves. Fit again on all the cases; --init network starts from this model."
+        )
     if Settings.of(base).textbook:
         raise InputError("counts made under --textbook include guesses for barren variables. Fit again without it.")
     if base.run.get("status") == "max_iterations":

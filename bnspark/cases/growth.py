@@ -24,6 +24,8 @@ def with_more_states(network: Network, name: str, states: tuple[str, ...]) -> Ne
 
 def _widen_variable(network: Network, variable: Variable, name: str, sources: list[int]) -> Variable:
     """`sources` has, for each state of `name`, its place before, or the place after the last."""
+    if variable.name in network.wide:
+        return variable.with_table(None)
     axes = network.axes(variable)
     axis = (*variable.parents, variable.name).index(name)
     new_axes = [len(sources) if place == axis else size for place, size in enumerate(axes)]

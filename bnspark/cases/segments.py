@@ -26,4 +26,5 @@ def _repeat(network: Network, variable: Variable, segment: str, count: int) -> V
 
     repeated = variable.with_table(repeat(variable.table))
     parents = (segment, *variable.parents)
-    return replace(repeated, parents=parents, prior=repeat(variable.prior), zeros=repeat(variable.zeros))
+    absent = variable.absent and (network[segment].states[0], *variable.absent)
+    return replace(repeated, parents=parents, absent=absent, prior=repeat(variable.prior), zeros=repeat(variable.zeros))

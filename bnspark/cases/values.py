@@ -54,6 +54,7 @@ class Vocabulary:
         self.bounds = variable.bounds
         self.is_inferred = is_inferred and not self.bounds
         self.may_grow = may_grow and not self.bounds and not is_grouped
+        self.is_grouped = is_grouped
         self.null_state = null_state
         self._rest = self.states.index(OTHER) if is_grouped and OTHER in self.states else UNKNOWN
         self._states = Names(self.states)

@@ -25,6 +25,8 @@ class Slope(NamedTuple):
 class Space(Protocol):
     """All that the optimiser knows of a model. The methods with a body suit parameters that have no bounds."""
 
+    always_rises: bool = True  # whether the M-step is a maximum, so that it cannot lower the objective
+
     def m_step(self, statistics: Statistics, current: Parameters) -> Parameters:
         """The parameters that are best for these statistics. An M-step that iterates may start from `current`."""
 
@@ -63,8 +65,8 @@ class Conditional(Space, Protocol):
     def __init__(self, network: Network, variables: Sequence[Variable], prior: Prior) -> None:
         """`prior` is that of these variables' cells."""
 
-    @staticmethod
-    def suits(variable: Variable) -> bool:
+    @classmethod
+    def suits(cls, variable: Variable) -> bool:
         """Whether the variable is of this kind."""
 
     @staticmethod

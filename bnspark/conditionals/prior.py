@@ -77,7 +77,7 @@ class Prior:
 def make_prior(network: Network, virtual: Sequence[Floats | None], settings: Settings) -> Prior:
     """`virtual` has the virtual counts of each variable, or None for those that are yet to be learned."""
     rows = TableRows(network)
-    is_learned = rows.spread_flags([name not in settings.fixed for name in network.names])
+    is_learned = rows.spread_flags([name not in settings.fixed and name not in network.wide for name in network.names])
     is_allowed = rows.join(variable.zeros for variable in network) == 0
     is_free = is_learned & is_allowed
     is_empirical = is_learned & rows.spread_flags([own is None for own in virtual])

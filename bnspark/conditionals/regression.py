@@ -10,12 +10,12 @@ The fit makes a fixed number of sweeps, so it is a smooth function of the counts
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from bnspark.arrays import Flags, Floats, Ints
+from bnspark.forms import sum_terms
 from bnspark.inference.compiled import fill, kernel, part
 
 _SWEEPS = 20
@@ -106,10 +106,7 @@ class Regression:
         return sums
 
     def _make_table(self, coefficients: Floats) -> Floats:
-        logs = coefficients[:1]
-        for first, end in pairwise(self._design.first_levels[1:].tolist()):
-            logs = (logs[:, None] + coefficients[first:end]).reshape(-1, logs.shape[1])
-        logs = np.where(self._is_allowed, logs, -np.inf)
+        logs = np.where(self._is_allowed, sum_terms(coefficients, self._parent_sizes), -np.inf)
         weights: Floats = np.exp(logs - logs.max(axis=1, keepdims=True))
         weights /= weights.sum(axis=1, keepdims=True)
         return weights

@@ -1,7 +1,7 @@
 """The parameters of a whole network: those of each kind of distribution, end to end."""
 
-from collections import defaultdict
 from collections.abc import Iterable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,7 @@ from bnspark.conditionals.geometry import TableRows
 from bnspark.conditionals.kinds import find_kind
 from bnspark.conditionals.prior import Prior
 from bnspark.conditionals.table import Tables
-from bnspark.errors import InputError
 from bnspark.network import Network
-from bnspark.wording import quoted
 
 
 class _Part(NamedTuple):
@@ -30,29 +28,29 @@ class ParameterSpace(Space):
         self.network = network
         self.prior = prior
         self.rows = prior.rows
-        by_kind = defaultdict(list)
-        for variable in network:
-            by_kind[find_kind(variable)].append(variable)
+        is_learned = prior.is_learned[self.rows.table_starts]
+        kinds = [
+            find_kind(variable) if learns else Tables for variable, learns in zip(network, is_learned, strict=True)
+        ]
+        self.is_plain = self.rows.spread_flags([kind is Tables for kind in kinds])  # [cell]: whether it is a parameter
         self._parts: list[_Part] = []
         first = 0
-        for kind, variables in by_kind.items():
+        for kind in dict.fromkeys(kinds):
+            is_own = [other is kind for other in kinds]
+            variables = list(compress(network, is_own))
             cells: Ints | slice = slice(None)
             own_prior = prior
-            if len(by_kind) > 1:
-                cells = np.flatnonzero(self.rows.spread_flags([find_kind(variable) is kind for variable in network]))
+            if not all(is_own):
+                cells = np.flatnonzero(self.rows.spread_flags(is_own))
                 own_prior = prior.take(cells, TableRows(network, variables))
             instance = kind(network, variables, own_prior)
             self._parts.append(_Part(instance, slice(first, first + instance.parameter_count), cells))
             first += instance.parameter_count
+        self.parameter_count = first
 
     def with_added(self, added: Floats | float) -> "ParameterSpace":
         """Under other virtual counts."""
         return ParameterSpace(self.network, self.prior.with_added(added))
-
-    def require_tables(self, purpose: str) -> None:
-        """For work that takes the cells themselves to be the parameters."""
-        if others := [variable.name for variable in self.network if find_kind(variable) is not Tables]:
-            raise InputError(f"{purpose} needs plain tables, and {quoted(others[0])} has another kind of distribution.")
 
     def estimate(self, counts: Statistics) -> Parameters:
         """The M-step where there are no current parameters."""
@@ -72,6 +70,13 @@ class ParameterSpace(Space):
 
     def from_cells(self, all_cells: Cells) -> Parameters:
         return _join(kind.from_cells(all_cells[cells]) for kind, _, cells in self._parts)
+
+    def with_plain_cells(self, parameters: Parameters, all_cells: Cells) -> Parameters:
+        """With these cells in the plain tables. Other kinds keep their parameters."""
+        return _join(
+            kind.from_cells(all_cells[cells]) if isinstance(kind, Tables) else parameters[own]
+            for kind, own, cells in self._parts
+        )
 
     def write(self, parameters: Parameters, counts: Statistics) -> Network:
         written = (kind.write(parameters[own], counts[cells]) for kind, own, cells in self._parts)

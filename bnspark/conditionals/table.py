@@ -25,8 +25,8 @@ class Tables(Conditional):
         self._has_zeros = not prior.is_allowed.all()
         self.parameter_count = len(prior.given)
 
-    @staticmethod
-    def suits(variable: Variable) -> bool:
+    @classmethod
+    def suits(cls, variable: Variable) -> bool:
         return True
 
     @staticmethod
@@ -53,7 +53,11 @@ class Tables(Conditional):
 
     def write(self, parameters: Parameters, counts: Statistics) -> list[Variable]:
         arrays = zip(self._variables, *map(self._rows.split, (parameters, counts, self._prior.virtual)), strict=True)
-        return [replace(variable.with_table(table, own), prior=virtual) for variable, table, own, virtual in arrays]
+        written = []
+        for variable, table, own, virtual in arrays:
+            new = replace(variable.with_table(table, own), prior=virtual)
+            written.append(new if variable.terms is None else new.with_terms(variable.terms))  # It was fixed.
+        return written
 
     def weigh_changes(self, statistics: Statistics, parameters: Parameters) -> Floats:
         """A row with next to no cases, real or virtual, has no optimum to reach."""

@@ -32,6 +32,7 @@ _MODULES = {
     ".uai": "uai",
     ".dot": "dot",
 }
+_HOLD_WIDE_VARIABLES = ("json", "toml", "xdsl", "dot")
 EXTENSIONS = tuple(_MODULES)
 
 
@@ -52,6 +53,8 @@ def encode(network: Network, name: str) -> bytes:
         module = _import_format(name)
         if not hasattr(module, "write"):
             raise InputError("this format is read but not written. Save the network as .json.")
+        if module.__name__.rpartition(".")[2] not in _HOLD_WIDE_VARIABLES:
+            network = network.with_variables(network.without_form(network[name]) for name in network.wide)
         data: bytes = module.write(network).encode()
         return gzip.compress(data, compresslevel=6, mtime=0) if _is_zipped(name) else data
 

@@ -11,11 +11,12 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, FiniteFloat, St
 from pydantic_core import ErrorDetails
 
 from bnspark.errors import InputError
+from bnspark.forms import Form
 from bnspark.network import Network, Variable
 from bnspark.wording import quoted, suggestion
 
 FORMAT_VERSION = 2
-_SINCE_VERSION_2 = {"zeros"}  # A document without these keys is written as version 1.
+_SINCE_VERSION_2 = {"zeros", "form"}  # A document without these keys is written as version 1.
 
 
 def _as_text(value: object) -> object:
@@ -56,6 +57,14 @@ class _Variable(BaseModel, extra="forbid"):
     bounds: Annotated[tuple[StrictFloat, ...] | None, BeforeValidator(_with_infinite_ends)] = None
     parents: tuple[_Text, ...] = ()
     position: tuple[FiniteFloat, FiniteFloat] | None = None
+    form: Annotated[Form | None, BeforeValidator(lambda form: None if form == "table" else form)] = None
+    absent: tuple[_Text, ...] | None = None
+    intercept: _Rows | None = None
+    coefficients: _Rows | None = None
+    leak: _Rows | None = None
+    effects: _Rows | None = None
+    terms_lower: _Rows | None = None
+    terms_upper: _Rows | None = None
     table: _Rows | None = None
     lower: _Rows | None = None
     upper: _Rows | None = None

@@ -6,9 +6,9 @@ import numpy as np
 
 from bnspark.arrays import Floats
 from bnspark.errors import InputError
-from bnspark.formats.noisy import noisy_max
 from bnspark.formats.reading import Family, read_matrix, shape, state_codes
 from bnspark.formats.strides import find_strides
+from bnspark.forms import make_noisy_max_table
 from bnspark.wording import counted, listing, quoted
 
 
@@ -65,7 +65,7 @@ class KeyedRows:
         for parent, stride in zip(self._family[-2::-1], self._strides[::-1], strict=True):
             present = [self._read_row(code * stride) for code in range(1, len(parent.states))]
             effects.append(np.vstack([no_effect, *present]))
-        return noisy_max(effects[::-1], leak)
+        return make_noisy_max_table(np.vstack([leak, *effects[::-1]]), [len(codes) for codes in self._codes])
 
     def _read_row(self, row: int) -> Floats:
         if row not in self._given:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from xml.etree.ElementTree import Element
 
@@ -10,7 +11,6 @@ import numpy as np
 from bnspark.arrays import Floats
 from bnspark.errors import InputError
 from bnspark.formats.markup import add, parse, serialise, words
-from bnspark.formats.noisy import noisy_max
 from bnspark.formats.reading import (
     Definition,
     Family,
@@ -24,6 +24,7 @@ from bnspark.formats.reading import (
     state_codes,
 )
 from bnspark.formats.writing import find_centres, require_names, required_table, rows
+from bnspark.forms import Form
 from bnspark.network import Network, Variable
 from bnspark.wording import quoted
 
@@ -42,7 +43,11 @@ def read(data: bytes) -> Network:
     ]
     if genie.get("app", "").startswith("aGrUM"):
         definitions = in_agrum_order(definitions)
-    return assemble((_read_variable(node, drawn) for node in nodes), definitions, genie.get("name") or root.get("id"))
+    network = assemble(
+        (_read_variable(node, drawn) for node in nodes), definitions, genie.get("name") or root.get("id")
+    )
+    noisy = (node for node in nodes if node.tag == "noisymax")
+    return network.with_variables(_with_form(node, network) for node in noisy)
 
 
 def write(network: Network) -> str:
@@ -56,12 +61,17 @@ def write(network: Network) -> str:
     genie = add(add(root, "extensions"), "genie", version="1.0", app="bnspark", name=name)
     placed = find_centres(network)
     for variable in _sort_parents_first(network):
-        node = add(nodes, "cpt", id=variable.name)
+        noisy = _write_noisy_max(network, variable)
+        node = add(nodes, "noisymax" if noisy else "cpt", id=variable.name)
         for state in variable.states:
             add(node, "state", id=state)
         if variable.parents:
             add(node, "parents", " ".join(variable.parents))
-        add(node, "probabilities", " ".join(rows(required_table(variable), " ")))
+        for tag, text in (
+            noisy or {"probabilities": " ".join(rows(required_table(network.without_form(variable)), " "))}
+        ).items():
+            if text:
+                add(node, tag, text)
         _draw(add(genie, "node", id=variable.name), variable.label or variable.name, *placed[variable.name])
     return serialise(root)
 
@@ -75,34 +85,70 @@ def _read_variable(node: Element, drawn: Mapping[str, Element]) -> Variable:
     states = tuple(state.get("id") or f"State{code}" for code, state in enumerate(node.iterfind("state")))
     drawing = drawn.get(name, node)
     label = drawing.findtext("name") or name
-    return Variable(name, states, label=None if label == name else label, position=position(words(drawing, "position")))
+    centre = position(words(drawing, "position"))
+    form: Form | None = "noisy-max" if node.tag == "noisymax" else None
+    return Variable(name, states, label=None if label == name else label, position=centre, form=form)
 
 
-def _read_table(node: Element, family: Family) -> Floats:
+def _read_table(node: Element, family: Family) -> Floats | None:
     if node.tag == "deterministic":
         return read_deterministic(words(node, "resultingstates"), family, state_codes(family[-1]))
     if node.tag == "noisymax":
-        return _read_noisy_max(node, family)
+        return None  # Its form gives it.
     return read_matrix(words(node, "probabilities"), *shape(family))
 
 
-def _read_noisy_max(node: Element, family: Family) -> Floats:
-    """`parameters` has a row for each state of each parent, in the order that `strengths` lists them, then the leak.
+def _read_noisy_max(node: Element, family: Family) -> tuple[Floats, list[int]]:
+    """The terms, and each parent's weakest state. The node's own states run from the highest to "absent".
 
-    The node's own states run from the highest to "absent", the reverse of what `noisy_max` takes.
+    `parameters` has a row for each state of each parent, in the order that `strengths` lists them, then the leak.
     """
     sizes = [len(parent.states) for parent in family[:-1]]
-    parameters = read_matrix(words(node, "parameters"), sum(sizes) + 1, len(family[-1].states))[:, ::-1]
+    parameters = read_matrix(words(node, "parameters"), sum(sizes) + 1, len(family[-1].states))
     strengths = words(node, "strengths") or [str(code) for size in sizes for code in range(size)]
-    effects = []
+    terms = [parameters[-1:]]
+    weakest = []
     start = 0
     for parent, size in zip(family, sizes, strict=False):
         order = strengths[start : start + size]
         if set(order) != set(map(str, range(size))):
             raise InputError(f"the strengths must number each state of {quoted(parent.name)} once, from 0.")
-        effects.append(parameters[start + np.argsort([int(code) for code in order])])
+        terms.append(parameters[start + np.argsort([int(code) for code in order])])
+        weakest.append(int(order[-1]))
         start += size
-    return noisy_max(effects, parameters[-1:])[:, ::-1]
+    return np.vstack(terms), weakest
+
+
+def _with_form(node: Element, network: Network) -> Variable:
+    variable = network[node.get("id", "")]
+    parents = [network[name] for name in variable.parents]
+    try:
+        terms, weakest = _read_noisy_max(node, [*parents, variable])
+    except InputError as error:
+        raise InputError(f"in the table of {quoted(variable.name)}, {error}") from None
+    absent = (*(parent.states[code] for parent, code in zip(parents, weakest, strict=True)), variable.states[-1])
+    return replace(variable, absent=absent).with_terms(terms)
+
+
+def _write_noisy_max(network: Network, variable: Variable) -> dict[str, str] | None:
+    """The elements of a noisy-MAX node, if GeNIe can hold it: absent is its last state, and one of each parent's."""
+    terms = variable.terms
+    if variable.form != "noisy-max" or terms is None or not variable.is_absent_last:
+        return None
+    strengths: list[int] = []
+    order: list[int] = []
+    for place, parent in enumerate(variable.parents):
+        states = network[parent].states
+        first = 1 + len(order)
+        idle = np.flatnonzero(~terms[first : first + len(states), :-1].any(axis=1)).tolist()
+        if not idle:
+            return None
+        named = states.index(variable.absent[place]) if variable.absent else None
+        weakest: int = named if named is not None and named in idle else idle[-1]
+        codes = [*(code for code in range(len(states)) if code != weakest), weakest]
+        strengths += codes
+        order += [first + code for code in codes]
+    return {"strengths": " ".join(map(str, strengths)), "parameters": " ".join(rows(terms[[*order, 0]], " "))}
 
 
 def _sort_parents_first(network: Network) -> list[Variable]:

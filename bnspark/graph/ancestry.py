@@ -15,3 +15,12 @@ def find_ancestors(network: Network, names: Iterable[str]) -> set[str]:
             found.add(variable.name)
             waiting += variable.parents
     return found
+
+
+def find_descendants(network: Network, names: Iterable[str]) -> set[str]:
+    """These variables, and all their descendants."""
+    found = set(names)
+    for name in network.parents_first():
+        if found.intersection(network[name].parents):
+            found.add(name)
+    return found

@@ -1,5 +1,8 @@
 """Draw cases from a network, parents first."""
 
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+
 import numpy as np
 
 from bnspark.arrays import MISSING, Codes, Floats, Ints
@@ -16,12 +19,27 @@ def cumulative_rows(layout: Layout, tables: Floats) -> Floats:
     return np.concatenate([(running / running[:, -1:]).ravel() for running in sums])
 
 
-def draw(layout: Layout, cumulative: Floats, cases: int, missing_rate: float, random: np.random.Generator) -> Codes:
-    """Draw cases, then blank each cell with the given chance. The rate does not change the values drawn."""
+def draw(
+    layout: Layout,
+    cumulative: Floats,
+    cases: int,
+    missing_rate: float,
+    random: np.random.Generator,
+    without_table: Mapping[int, Callable[[Codes], Floats]] = MappingProxyType({}),
+) -> Codes:
+    """Draw cases, then blank each cell with the given chance. The rate does not change the values drawn.
+
+    For some variables, `without_table` has the function that gives each case's distribution from its parents.
+    """
     codes = np.empty((len(layout.states), cases), dtype=np.int16)
     rows = np.empty(cases, dtype=np.int64)
-    for variable in layout.parents_first:
-        _draw_variable(layout, cumulative, int(variable), random.random(cases), rows, codes)
+    for variable in layout.parents_first.tolist():
+        chances = random.random(cases)
+        if variable in without_table:
+            running = without_table[variable](codes).cumsum(axis=1)
+            codes[variable] = (running[:, :-1] <= chances[:, None] * running[:, -1:]).sum(axis=1)
+        else:
+            _draw_variable(layout, cumulative, variable, chances, rows, codes)
     if missing_rate:
         for column in codes:
             column |= (random.random(cases, dtype=np.float32) < missing_rate) * np.int16(MISSING)

@@ -47,7 +47,12 @@ class EmRun:
 
     def advance(self, step: Step) -> None:
         # A plain step cannot lower the objective. A quasi-Newton one can, and is then dropped for the plain step.
-        has_risen = self._is_plain or step.objective >= self.best.objective - ROUNDING * abs(self.best.objective)
+        is_safe = not self.trace or (self._is_plain and self._space.always_rises)
+        has_risen = is_safe or step.objective >= self.best.objective - ROUNDING * abs(self.best.objective)
+        if self._is_plain and not has_risen:  # An M-step that is only a Newton step has overshot.
+            self.trace.append(self.best.objective)
+            self.proposal = (self.best.parameters + step.parameters) / 2
+            return
         if self.trace and np.isfinite(step.objective + self.best.objective):
             self._lbfgs.observe(self.best, step, not self._is_plain, has_risen)
         if has_risen:

@@ -57,7 +57,7 @@ def _group_cells(space: ParameterSpace, name: str) -> Iterator[Ints]:
     """For each family that holds the variable, its cells as [state of the variable, the rest]."""
     network, rows = space.network, space.rows
     for variable, start, size in zip(network, rows.table_starts, rows.sizes, strict=True):
-        members = [*variable.parents, variable.name]
+        members = [member.name for member in network.family(variable)]
         if name in members:
             cells = np.arange(start, start + size).reshape(network.axes(variable))
             yield np.moveaxis(cells, members.index(name), 0).reshape(len(network[name].states), -1)

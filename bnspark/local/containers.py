@@ -53,6 +53,9 @@ def open_stream(cases: Any) -> Stream:
     """Arrow's stream interface cannot leave columns out, so a table that can do so itself is asked to."""
     if is_polars(cases):
         frame = cases.lazy()
+        frame = frame.cast(
+            {name: str for name, dtype in frame.collect_schema().items() if str(dtype).endswith("Int128")}
+        )
         empty = frame.clear().collect()
         return Stream(empty.to_arrow().schema, partial(_read_polars, frame), declared=declare_polars(empty))
     if is_duckdb(cases):

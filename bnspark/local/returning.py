@@ -18,6 +18,8 @@ from bnspark.prediction.filling import plain_type, values_for
 
 Planner = Callable[[Sequence[Header]], Prediction]
 
+_CHANGED_BY_ARROW = {"BIT", "TIME WITH TIME ZONE", "UHUGEINT"}  # DuckDB's types that travel as text.
+
 
 def predict_in_kind(cases: Any, plan: Planner, report: Reporter) -> Any:
     """A table that only has Arrow's stream interface comes back as an Arrow table."""
@@ -66,7 +68,11 @@ def _predict_duckdb(relation: Any, plan: Planner, report: Reporter) -> Any:
     """The result lies in memory, and belongs to the relation's connection, so that it can be joined to its tables."""
     import duckdb
 
-    given = pa.table(relation)
+    sent = (
+        f"#{place}::VARCHAR" if str(kind) in _CHANGED_BY_ARROW else f"#{place}"
+        for place, kind in enumerate(relation.types, 1)
+    )
+    given = pa.table(relation.project(", ".join(sent))).rename_columns(relation.columns)
     table = _predict_arrow(given, plan, report)
     columns = []
     for place, name in enumerate(table.column_names):

@@ -31,6 +31,7 @@ class FitOptions(
     groups.Segments,
     _Withholding,
     groups.Estimation,
+    groups.Forms,
     groups.GivenTables,
     groups.Intervals,
     groups.Starts,
@@ -122,7 +123,14 @@ class PredictOptions(PredictKeywords, total=False):
 
 
 class _Refitting(
-    groups.Counting, groups.Hidden, groups.Bins, groups.Segments, groups.Estimation, groups.Starts, groups.Iteration
+    groups.Counting,
+    groups.Hidden,
+    groups.Bins,
+    groups.Segments,
+    groups.Estimation,
+    groups.Forms,
+    groups.Starts,
+    groups.Iteration,
 ):
     """Of the commands that fit tables, and do not write them."""
 

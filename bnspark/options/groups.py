@@ -104,6 +104,12 @@ class Estimation(TypedDict, total=False):
     ess: Annotated[float | None, Option(None, "a = S / cells of the table (BDeu).", "S", above=0)]
 
 
+class Forms(TypedDict, total=False):
+    """The prior and the estimate."""
+
+    form: Annotated[TextByName, Option([], "X's distribution is a table, logistic or noisy-max.", "X=FORM")]
+
+
 class GivenTables(TypedDict, total=False):
     """The prior and the estimate."""
 

@@ -12,8 +12,9 @@ from bnspark.arrays import MISSING, Codes, Flags, Floats, Ints
 from bnspark.cases.encode import CaseBatch, Encoder, Encoding, explain_unknown_values
 from bnspark.errors import InputError
 from bnspark.inference.pack import FragmentTooLargeError
-from bnspark.inference.per_case import CaseInference
+from bnspark.lowering.inference import make_inference
 from bnspark.lowering.lower import lower, lower_tables
+from bnspark.lowering.wide import lower_terms
 from bnspark.network import Network
 from bnspark.prediction.untold import Untold, UntoldProbe
 from bnspark.sources.batches import batch_rows, positional
@@ -41,9 +42,10 @@ class BatchInference:
         self.encoder = Encoder(model.encoding)
         self.view = model.encoding.view
         self._places = model.places
-        layout = lower(self.network).layout
         cases = cases or batch_rows(len(self.network))
-        self._inference = CaseInference(layout, lower_tables(self.network), cases)
+        self._inference = make_inference(
+            lower(self.network), lower_tables(self.network), lower_terms(self.network), cases
+        )
         self.probe = UntoldProbe(model.untold, cases) if model.untold else None
         self._encoding = model.encoding
         self._read_text = lru_cache(_REMEMBERED_VALUES)(partial(_read_text, model.encoding))

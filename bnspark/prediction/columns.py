@@ -88,6 +88,7 @@ class Prediction:
         return [
             Imputed(column, place if column.variable in self.bins or not column.vocabulary.bounds else None)
             for column, place in pairs
+            if column.vocabulary.null_state is None  # Otherwise a gap is a state.
         ]
 
     def schema(self, cases: pa.Schema) -> pa.Schema:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bnspark.cases.dictionaries import indexed
-from bnspark.cases.values import Vocabulary
+from bnspark.cases.values import OTHER, Vocabulary
 from bnspark.errors import InputError
 from bnspark.sources.names import meaning
 from bnspark.wording import quoted
@@ -28,7 +28,10 @@ def values_for(vocabulary: Vocabulary, datatype: pa.DataType) -> pa.Array:
         fitting = (
             value for value in _cast(spellings, datatype) if vocabulary.code(indexed(value).texts("")[0]) == code
         )
-        if (value := next(fitting, None)) is None:
+        value = next(fitting, None)
+        if value is None and state == OTHER and vocabulary.is_grouped:  # No one number stands for it, so the gap stays.
+            value = pa.nulls(1, datatype)
+        if value is None:
             raise InputError(
                 f"the state {quoted(state)} of {quoted(vocabulary.variable)} cannot be imputed into a column of "
                 f"{datatype}. Give it a value with --map, or cast the column to text."

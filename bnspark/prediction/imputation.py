@@ -12,6 +12,7 @@ from bnspark.arrays import MISSING, Codes, Flags, Floats
 from bnspark.cases.encoders import Column
 from bnspark.errors import InputError
 from bnspark.graph.separation import markov_blanket
+from bnspark.lowering.inference import NO_DRAWS
 from bnspark.lowering.lower import lower_tables
 from bnspark.metadata import Settings
 from bnspark.network import Network
@@ -44,6 +45,8 @@ class Draws:
 
     @staticmethod
     def of(model: Network, bins: Mapping[int, Bins], count: int, seed: int) -> "Draws":
+        if model.wide:
+            raise InputError(NO_DRAWS)
         cells = len(lower_tables(model))
         if count * cells > _MOST_DRAWN_CELLS:
             raise InputError(

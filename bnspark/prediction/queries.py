@@ -17,8 +17,9 @@ from bnspark.cases.encoders import Column
 from bnspark.cases.values import UNKNOWN, Vocabulary
 from bnspark.errors import InputError
 from bnspark.inference.pack import FragmentTooLargeError
-from bnspark.inference.per_case import CaseInference
+from bnspark.lowering.inference import WideInference, make_inference
 from bnspark.lowering.lower import lower, lower_tables
+from bnspark.lowering.wide import lower_terms
 from bnspark.metadata import Settings
 from bnspark.network import Network
 from bnspark.prediction.gibbs_estimates import Estimates, estimate
@@ -61,16 +62,23 @@ class QueryEngine:
         self._network = network
         self._index = network.index
         self._tables = lower_tables(network)
-        self._layout = lower(network).layout
-        self._inference = CaseInference(self._layout, self._tables, cases=1)
+        lowered = lower(network)
+        self._layout = lowered.layout
+        self._make_inference = partial(make_inference, lowered, terms=lower_terms(network), cases=1)
+        self._inference = self._make_inference(self._tables)
         self._code_of = [{state: code for code, state in enumerate(variable.states)} for variable in network]
         self._read_text = lru_cache(_REMEMBERED_VALUES)(partial(read_text, network))
         self._all_missing = np.full((len(network), 1), MISSING, dtype=np.int16)
 
+    @property
+    def effective_draws(self) -> float:
+        """What the last posteriors are worth, if they were sampled for a wide variable. Otherwise infinity."""
+        return self._inference.effective_draws if isinstance(self._inference, WideInference) else inf
+
     def with_tables(self, tables: Floats) -> "QueryEngine":
         other = copy(self)
         other._tables = tables
-        other._inference = CaseInference(self._layout, tables, cases=1)
+        other._inference = self._make_inference(tables)
         return other
 
     def posteriors(self, targets: Sequence[str], given: Given, is_whole: bool = False) -> tuple[Posteriors, float]:

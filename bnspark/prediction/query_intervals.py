@@ -29,6 +29,8 @@ _LEAST_SHAPE = 1e-6  # A cell with less has too little probability to move an an
 def find_uncertainty(network: Network, given: Given, posterior: Posteriors, seed: int) -> Answer:
     """The `interval` and the `range` of each probability, where the network has what they need."""
     has_intervals = any(variable.lower is not None for variable in network)
+    if has_intervals and network.wide:  # The model does not hold how the errors of their parameters go together.
+        has_intervals = find_ancestors(network, [*posterior, *given]).isdisjoint(network.wide)
     if not has_intervals and all(variable.alternatives is None for variable in network):
         return {}
     engine = find_query_engine(network)

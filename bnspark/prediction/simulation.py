@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from bnspark.arrays import MISSING
-from bnspark.inference.sampling import cumulative_rows, draw
-from bnspark.lowering.lower import lower, lower_tables
+from bnspark.lowering.inference import make_drawer
+from bnspark.lowering.lower import lower
 from bnspark.metadata import Settings
 from bnspark.network import Network
 
@@ -19,8 +19,8 @@ _CHUNKS_A_FILE = 2
 class Simulation:
     def __init__(self, network: Network, rows: int, missing_rate: float, seed: int) -> None:
         """A variable is blanked where its indicator is drawn as yes, and the indicator has no column."""
-        self._layout, _, self._indicators = lower(network)
-        self._cumulative = cumulative_rows(self._layout, lower_tables(network))
+        self._indicators = lower(network).indicators
+        self._draw = make_drawer(network)
         self._states = {variable.name: variable.states for variable in network}
         indicators = Settings.of(network).indicators
         self._columns = [name for name in network.names if name not in indicators.values()]
@@ -36,11 +36,11 @@ class Simulation:
         rows = min(self.chunk_rows, self._rows - number * self.chunk_rows)
         random = np.random.default_rng([self._seed, number])
         if self._indicators.places:  # Chance must blank the other variables only after the indicators have been read.
-            codes = draw(self._layout, self._cumulative, rows, 0.0, random)
+            codes = self._draw(rows, 0.0, random)
             self._indicators.withhold(codes)
             codes[random.random(codes.shape) < self._missing_rate] = MISSING
         else:
-            codes = draw(self._layout, self._cumulative, rows, self._missing_rate, random)
+            codes = self._draw(rows, self._missing_rate, random)
         columns = {}
         for (name, states), column in zip(self._states.items(), codes, strict=True):
             validity = pa.py_buffer(np.packbits(column >= 0, bitorder="little"))

@@ -46,6 +46,8 @@ class Untold:
 
 def find_untold(model: Network) -> Untold | None:
     """A table that is fixed or was replaced is its owner's word, and so are a table's zeros."""
+    if model.wide:  # Its fit looks for no skip patterns.
+        return None
     fixed = Settings.of(model).fixed
     network = Network(tuple(Variable(own.name, own.states, own.parents, own.table) for own in model))
     free: dict[str, Flags] = {}

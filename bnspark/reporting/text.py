@@ -5,12 +5,15 @@ from itertools import product
 
 from bnspark.network import Network, Variable
 from bnspark.records import Drift
+from bnspark.reporting.terms import tabulate_terms
 from bnspark.wording import counted
+
+_MOST_ROWS_OF_A_FORM = 32
 
 
 def tables(network: Network, names: Iterable[str], other: Network | None = None) -> str:
     """The tables of the variables named. With another network, its probabilities follow each in brackets."""
-    return "\n\n".join(_write_table(network, network[name], other) for name in names)
+    return "\n\n".join(part for name in names for part in _write_variable(network, network[name], other))
 
 
 def percent(share: float) -> str:
@@ -42,6 +45,17 @@ def movement(move: Drift) -> str:
     """Describe the entry that accounts for most of a table's drift."""
     entry = write_conditional(f"{move['variable']}={move['state']}", move["given"])
     return printable(f"{entry} went from {probability(move['before'])} to {probability(move['after'])}")
+
+
+def _write_variable(network: Network, variable: Variable, other: Network | None) -> Iterator[str]:
+    """The parameters of a form stand for a long table."""
+    terms = tabulate_terms(network, variable)
+    if terms:
+        heading = printable(f"{variable.name}, {terms.caption}")
+        yield "\n".join([heading, *align([terms.header, *terms.rows], 1)])
+    is_wanted = other is not None or network.shape(variable)[0] <= _MOST_ROWS_OF_A_FORM
+    if not terms or (is_wanted and variable.table is not None):
+        yield _write_table(network, variable, other)
 
 
 def _write_table(network: Network, variable: Variable, other: Network | None) -> str:

@@ -36,6 +36,7 @@ def choose_modelling(options: Options) -> Modelling:
         by=options.get("by"),
         cuts=options.get("cuts"),
         informative_missing=options.get("informative_missing"),
+        form=options.get("form"),
         fixed=options.get("fixed"),
         learn=options.get("learn"),
         estimate=options.estimate if "estimate" in options.model_fields_set else None,

@@ -35,13 +35,13 @@ class Command:
     def fingerprint(self, cases: object, has_early_defaults: bool = False) -> str:
         """Equal for two runs that would learn the same model. `cases` is whatever identifies them.
 
-        The early defaults are those of release 0.1.0: a virtual count of 1, also where a network has zeros.
+        The early defaults are those of release 0.1.0: plain tables, and a virtual count of 1 even in their zeros.
         """
         # Options at their defaults are left out, so that a release which adds one still finds its checkpoints.
         options = self.options.model_dump(exclude=_NOT_OF_THE_MODEL, exclude_defaults=True)
         network = self.network
         if network and has_early_defaults:
-            network = network.without_zeros()
+            network = network.with_plain_tables()
         described = [to_document(network) if network else None, options, self.settings.estimate, cases]
         return digest(json.dumps(described if has_early_defaults else [*described, "learned prior"], sort_keys=True))
 

@@ -111,7 +111,7 @@ def _make_local_engine(cases: Any, access: Access, is_in_memory: bool) -> LocalE
     }
     if option := next((name for name, is_set in needs_spark.items() if is_set), None):
         remedy = "Drop it, or pass a path or a Spark DataFrame." if is_in_memory else "Drop it, or --engine local."
-        raise InputError(f"{flag(option)} as given needs Spark, which this fit does not use. {remedy}")
+        raise InputError(f"{flag(option)} as given needs Spark, which this run does not use. {remedy}")
     if is_in_memory:
         return LocalEngine(_open_table(cases, source))
     if not isinstance(cases, list):

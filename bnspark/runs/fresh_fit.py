@@ -18,6 +18,7 @@ from bnspark.store.provenance import Provenance
 from bnspark.training.data import TrainingData
 from bnspark.training.trainer import Trainer
 from bnspark.uncertainty.intervals import check_affordable, with_intervals
+from bnspark.uncertainty.wide import with_wide_intervals
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 def fit_and_publish(run: Run, trainer: Trainer, given: Specification, wants_intervals: bool) -> Result:
     if run.resume.has_early_defaults:
         trainer = replace(trainer, prior=replace(trainer.prior, may_be_learned=False))
-        given = given.with_network(given.network.without_zeros())
+        given = given.with_network(given.network.with_plain_tables())
     spec, data = run.read(trainer, given)
     space = trainer.make_space(spec)
     if wants_intervals:
@@ -38,6 +39,8 @@ def fit_and_publish(run: Run, trainer: Trainer, given: Specification, wants_inte
     if wants_intervals and fitted.converged:
         log.info("Finding the intervals.")
         network, more["intervals"] = with_intervals(run.engine, fitted, data, trainer.em.seed)
+        if network.wide:
+            network = with_wide_intervals(network, fitted, data, spec.settings, trainer.em.seed)
         fitted = replace(fitted, network=network)
     if more:
         run.output.clock.lap("uncertainty")

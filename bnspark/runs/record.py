@@ -31,7 +31,7 @@ def describe_fit(fitted: Fit, data: TrainingData, replayed: int) -> RunRecord:
         "log_likelihood": fitted.log_likelihood,
         "trace": list(own_trace),
         "starts": outcome.starts,
-        "sampled_share": min(1.0, data.fragments.sampled_weight / summary.weight),
+        "sampled_share": min(1.0, (data.fragments.sampled_weight + outcome.drawn_weight) / summary.weight),
         "sampling": outcome.sampling,
         "missing": dict(zip(names, map(_simplify, summary.missing), strict=True)),
         "never_observed": [names[place] for place in np.flatnonzero(summary.is_never_observed)],
@@ -62,7 +62,7 @@ def _find_skips(fitted: Fit, data: TrainingData) -> list[FittedSkip]:
             if variable.counts is not None:
                 guesses = variable.counts - without_guesses(model, variable, model.run.get("skip_patterns", []))
                 whole[variable.name] = (whole[variable.name] - carried * guesses).clip(0)
-    if (seen >= cases).all():
+    if (seen >= cases).all() or network.wide:
         return []
     seen_weights = dict(zip(network.names, (seen * weight / cases).tolist(), strict=True))
     places = [*np.flatnonzero(seen == 0), *data.split.lowered.indicators.places.values()]

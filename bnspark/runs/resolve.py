@@ -11,6 +11,7 @@ from bnspark.cases.find_states import MAX_INFERRED_STATES
 from bnspark.cases.growth import with_more_states
 from bnspark.cases.specification import Specification
 from bnspark.errors import InputError
+from bnspark.forms import Form
 from bnspark.lowering.indicators import add_indicators
 from bnspark.metadata import Estimate, Settings
 from bnspark.network import MAX_STATES, Network, Variable
@@ -20,6 +21,12 @@ from bnspark.wording import flag, quoted
 
 _MOST_BINS = 1_000
 _MOST_SIZES = 50
+_FORMS: dict[str, Form | None] = {
+    "table": None,
+    "logistic": "logistic",
+    "noisy-max": "noisy-max",
+    "noisy-or": "noisy-max",
+}
 _RANGE = re.compile(r"(?P<name>.+)=(?P<least>[0-9]{1,5})\.\.(?P<most>[0-9]{1,5})", re.DOTALL)
 
 
@@ -37,6 +44,7 @@ class Modelling:
     null_state: ByName = ()
     by: str | None = None
     informative_missing: ByName = ()
+    form: ByName = ()
     fixed: Sequence[str] = ()
     learn: Sequence[str] = ()
     estimate: Estimate | None = None  # None keeps the model's
@@ -73,6 +81,7 @@ def resolve(network: Network, modelling: Modelling, continues: bool = False) -> 
         )
     common_markers, own_markers = _read_markers(network, modelling.missing)
     renamed = _read_renamings(network, modelling.map)
+    network = network.with_variables(_set_forms(network, modelling.form))
     fixed = _find_fixed(network, modelling, stored.fixed)
     network = network.with_variables(_mark_zeros(network, modelling, fixed))
     network = network.with_variables(_cut(network, modelling.cuts))
@@ -271,6 +280,20 @@ def _read_renamings(network: Network, given: ByName) -> dict[str, dict[str, str]
     return renamed
 
 
+def _set_forms(network: Network, given: ByName) -> Iterator[Variable]:
+    for name, text in read_values(network, given, "--form X=FORM").items():
+        spelling = text.strip().casefold().replace("_", "-")
+        if spelling not in _FORMS:
+            raise InputError(
+                f"{flag('form', f'{name}={text}')} is no form. The forms are table, logistic and noisy-max."
+            )
+        variable, form = network[name], _FORMS[spelling]
+        if form == variable.form:
+            continue
+        changed = replace(network.without_form(variable) if form is None else variable.with_form(form), zeros=None)
+        yield changed if variable.counts is None else replace(changed, prior=None)  # That prior was for the old form.
+
+
 def _find_fixed(network: Network, modelling: Modelling, stored: Sequence[str]) -> list[str]:
     """Those that the user names, those that the model had fixed, and the logical tables that someone wrote."""
     for name in modelling.learn:
@@ -281,7 +304,7 @@ def _find_fixed(network: Network, modelling: Modelling, stored: Sequence[str]) -
         logical = (variable.name for variable, table in _list_written_tables(network) if (table % 1 == 0).all())
         fixed |= {*logical, *stored} - set(modelling.learn)
     for name in sorted(fixed):
-        if network[name].table is None:
+        if network[name].table is None and network[name].terms is None:
             raise InputError(f"{flag('fixed', name)} needs a table for {quoted(name)} in the network.")
     return [name for name in network.names if name in fixed]
 
@@ -294,6 +317,7 @@ def _mark_zeros(network: Network, modelling: Modelling, fixed: Sequence[str]) ->
             yield replace(variable, zeros=None)
     for variable, table in _list_written_tables(network):
         is_zero = table == 0 if variable.prior is None else table + variable.prior == 0
+        is_zero &= variable.form != "logistic"  # It has no zeros.
         if is_zero.any() and variable.zeros is None and variable.name not in free and variable.name not in fixed:
             yield replace(variable, zeros=1.0 * is_zero)
 

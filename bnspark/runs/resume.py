@@ -72,8 +72,8 @@ class Resume:
         with Checkpoints(_name_checkpoint_folder(self._output.folder), self.fingerprint) as self._checkpoints:
             yield
 
-    def journal(self, e_step: EStep, cells: int) -> EStep:
-        return self._checkpoints.wrap(e_step, cells) if self._checkpoints else e_step
+    def journal(self, e_step: EStep, statistic_count: int) -> EStep:
+        return self._checkpoints.wrap(e_step, statistic_count) if self._checkpoints else e_step
 
     def tidy(self, is_finished: bool) -> None:
         """Once a model is published, only an unfinished run's own checkpoints are still of use."""

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, cast
 
 from bnspark import uris
@@ -107,8 +106,7 @@ class Run:
                 if passes > self.resume.replayed:
                     progress(passes, objective, distance)
 
-            journal = partial(self.resume.journal, cells=len(data.observed))
-            fitted = trainer.fit(data, space, spec.numbered, journal, show_new_passes)
+            fitted = trainer.fit(data, space, spec, self.resume.journal, show_new_passes)
         self.output.clock.lap("iterate")
         return fitted
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from bnspark.engine import Header
@@ -53,9 +54,11 @@ class _Server:
         self._options = options
         self._types: dict[str, pa.DataType] = {}  # by column
         self._target_columns: set[str] = set()
+        self._variable_of: dict[str, str] = {}  # by column
         for model in models:
             spec = resolve(model, choose_modelling(options))
             for name, column in spec.settings.find_columns(spec.network).items():
+                self._variable_of.setdefault(column, name)
                 is_binned = spec.network[name].bounds is not None
                 self._types.setdefault(column, pa.float64() if is_binned else find_state_type([model], name))
                 if name in options.target:
@@ -67,7 +70,7 @@ class _Server:
     def predict(self, case: Mapping[Any, Any]) -> list[dict[Any, Any]]:
         with self._lock:
             plan, keys = self._match(tuple(case))
-            texts = [_write_value(key, case.get(key)) for key in keys]
+            texts = [_write_value(key, case.get(key), kind) for key, kind in zip(keys, plan.types, strict=True)]
             copies = plan.predictor.infer_case(texts, plan.types)
         results = [dict(case) for _ in copies]
         for result, inferred in zip(results, copies, strict=True):
@@ -84,6 +87,8 @@ class _Server:
         key_of: dict[str, Hashable] = {}
         for column in self._types:
             fits = names.fitting(column)
+            if not fits and self._variable_of[column] not in self._types:  # A query would know it by this name.
+                fits = names.fitting(self._variable_of[column])
             if len(fits) > 1:
                 alike = listing(quoted(texts[place]) for place in fits)
                 raise InputError(f"the case has more than one key that fits {quoted(column)}: {alike}. Drop one.")
@@ -105,9 +110,11 @@ class _Server:
         return self._plans[columns]
 
 
-def _write_value(key: Hashable, value: object) -> str:
+def _write_value(key: Hashable, value: object, datatype: pa.DataType) -> str:
     if isinstance(value, str):
         return value
+    if isinstance(value, float) and pa.types.is_float32(datatype):  # Python has widened it, which adds digits.
+        return str(np.float32(value))
     if isinstance(value, Collection) and getattr(value, "ndim", None) != 0:
         raise InputError(
             f"a dict is one case, but {quoted(str(key))} holds a {type(value).__name__}. "

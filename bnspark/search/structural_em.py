@@ -5,7 +5,6 @@ that it finds by EM. The best round's graph then climbs on the score of the obse
 """
 
 import logging
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from math import prod
@@ -21,19 +20,16 @@ from bnspark.search.knowledge import count_cells, find_cell_limit, refuse_large_
 from bnspark.search.learner import Found, GraphSearch
 from bnspark.search.refits import Fitted
 from bnspark.search.trees import find_tree
-from bnspark.training.data import TrainingData
-from bnspark.training.fitting import Fit
 from bnspark.wording import flag, quoted
 
 log = logging.getLogger(__name__)
 
-FitGraph = Callable[[Network], tuple[Fit, TrainingData]]
 
 _MOST_ROUNDS = 12
 _FEWEST_STATES_OF_AN_ID = 20
 
 
-def learn_graph(search: GraphSearch, fit: FitGraph, start: Network | None) -> Found:
+def learn_graph(search: GraphSearch, start: Network | None) -> Found:
     variables = search.variables
     refuse_large_families(variables, search.knowledge.required, "Require fewer arcs.")
     uniform = variables.with_variables(

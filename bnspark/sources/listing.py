@@ -5,7 +5,6 @@ import logging
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
@@ -109,8 +108,12 @@ def list_all(locations: Sequence[str], list_one: Callable[[str], Listing] = list
         return list_one(locations[0])
     listings = []
     for location in locations:
-        with suppress(NoCasesError):  # An empty folder must not hide the others.
+        try:
             listings.append(list_one(location))
+        except NoCasesError:  # An empty folder must not hide the others. But Spark also passes over such a name.
+            if posixpath.basename(location.rstrip("/")).startswith(("_", ".")):
+                raise
+            log.warning("%s holds no cases.", uris.shown(location))
     if not listings:
         raise no_files(uris.shown_together(locations), exists=True)
     first = listings[0]

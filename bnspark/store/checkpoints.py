@@ -46,11 +46,11 @@ class Checkpoints:
     def __exit__(self, *_: object) -> None:
         self._write()
 
-    def wrap(self, e_step: EStep, cells: int) -> EStep:
+    def wrap(self, e_step: EStep, statistic_count: int) -> EStep:
         """The E-step, answered from the journal while that lasts, and then added to it."""
 
         def run_or_replay(parameters: Floats, request: Pass) -> list[Expectation]:
-            if replayed := self._replay(parameters, cells):
+            if replayed := self._replay(parameters, statistic_count):
                 return replayed
             expectations = e_step(parameters, request)
             self._waiting.append(np.array([np.hstack(expected) for expected in expectations]))
@@ -66,7 +66,7 @@ class Checkpoints:
         """The run has its model, so nothing more is to be written."""
         self._waiting = []
 
-    def _replay(self, parameters: Floats, cells: int) -> list[Expectation]:
+    def _replay(self, parameters: Floats, statistic_count: int) -> list[Expectation]:
         """The stored parameters are taken with their counts, so that differences in rounding do not build up."""
         size = parameters.shape[1]
         rows = next(self._stored, None)
@@ -77,7 +77,7 @@ class Checkpoints:
             return []
         self._passes += 1
         self.replayed = self._passes
-        parts = zip(*np.split(rows, [size, size + cells, size + cells + 1], axis=1), strict=True)
+        parts = zip(*np.split(rows, [size, size + statistic_count, size + statistic_count + 1], axis=1), strict=True)
         return [Expectation(stored, counts, score.item(), memory) for stored, counts, score, memory in parts]
 
     def _read(self) -> Iterator[Floats]:

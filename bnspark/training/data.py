@@ -27,6 +27,7 @@ from bnspark.learning.steps import Expectation, Pass
 from bnspark.lowering.lower import Lowered
 from bnspark.training import blocks, e_step
 from bnspark.training.sampled import Sampling
+from bnspark.training.wide import keep_cases
 
 _CELLS_AT_ONCE = 4_000_000  # Of all the tables in one broadcast.
 _DRAWS = 2_000  # Sampled cases x sweeps: many cases average the noise out among themselves.
@@ -63,6 +64,7 @@ class TrainingData:
     observed: Floats  # [cell]: the counts of fully observed families
     fragments: Fragments
     sampling: Sampling | None  # None where every fragment is exact
+    cases: Kept | None = None  # themselves, where the network has wide variables
     earlier_seen: Floats | float = 0  # [variable]: in an update, the old cases that had a value
 
     @property
@@ -102,6 +104,8 @@ class TrainingData:
 
     def close(self) -> None:
         self.fragments.blocks.close()
+        if self.cases:
+            self.cases.close()
 
 
 def prepare(engine: Engine, split: SplitSpec, sweeps: int | None = None, seed: int = 0) -> TrainingData:
@@ -130,7 +134,8 @@ def prepare(engine: Engine, split: SplitSpec, sweeps: int | None = None, seed: i
         usual_sweeps = int(np.clip(_DRAWS / fragments.sampled_weight, _FEWEST_SWEEPS, _MOST_SWEEPS))
         sampling = Sampling(sweeps or usual_sweeps, seed, summary.scale)
     observed = summary.scale * scanned.by_index(COUNT, cell_count(layout))
-    return TrainingData(split, summary, observed, fragments, sampling)
+    cases = keep_cases(engine, encoding) if split.lowered.wide else None
+    return TrainingData(split, summary, observed, fragments, sampling, cases)
 
 
 def _check_signature(found: float, first: float) -> None:

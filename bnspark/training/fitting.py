@@ -7,6 +7,7 @@ from itertools import compress, islice
 
 import numpy as np
 
+from bnspark.arrays import Flags
 from bnspark.conditionals.base import Cells, Parameters, Statistics
 from bnspark.conditionals.space import ParameterSpace
 from bnspark.learning.em import EmRun
@@ -50,6 +51,7 @@ class EmOutcome:
     starts: StartsRecord = field(default_factory=lambda: StartsRecord(tried=1, agreed=1))
     unidentified: list[str] | None = None  # None: not examined
     sampling: SamplingRecord | None = None
+    drawn_weight: float = 0  # of the cases whose missing parents of a wide variable were sampled
 
 
 @dataclass(frozen=True)
@@ -146,23 +148,33 @@ def _finish(outcome: EmOutcome, data: TrainingData, space: ParameterSpace, em: E
     prior = space.prior
     counts = outcome.counts[order_by_prevalence(space, outcome.counts, numbered)]
     estimate = parameters = space.estimate(counts)
-    is_uninformed = prior.is_learned & (space.rows.totals(counts) == 0)
-    is_kept = is_uninformed & prior.has_given  # A row that no case informs keeps the network's.
+    is_kept = _find_uninformed(space, counts) & prior.has_given  # A row that no case informs keeps the network's.
     if is_kept.any() and not em.textbook:
-        parameters = space.from_cells(np.where(is_kept, prior.given, space.to_cells(estimate)))
+        parameters = space.with_plain_cells(estimate, np.where(is_kept, prior.given, space.to_cells(estimate)))
     log_likelihood = None
     if not data.sampling:
         log_likelihood = float(data.expect(space.to_cells(parameters)[None], "Scoring the model")[0].log_likelihood)
         if log_likelihood == -np.inf:
             raise ImpossibleStartError(parameters)
         # A kept row is no estimate, and the prior's opinion of it is no part of what EM raised.
-        outcome = _with_last_objective(outcome, log_likelihood + space.log_prior(estimate), em.tolerance)
-    by_variable = zip(space.network.names, space.rows.split(1.0 * is_uninformed), strict=True)
+        outcome = with_last_objective(outcome, log_likelihood + space.log_prior(estimate), em.tolerance)
+    return make_fit(space, parameters, counts, log_likelihood, outcome)
+
+
+def make_fit(
+    space: ParameterSpace, parameters: Parameters, counts: Statistics, log_likelihood: float | None, outcome: EmOutcome
+) -> Fit:
+    by_variable = zip(space.network.names, space.rows.split(_find_uninformed(space, counts)), strict=True)
     uninformed_rows = {name: np.flatnonzero(own[:, 0]).tolist() for name, own in by_variable if own.any()}
     return Fit(space.write(parameters, counts), log_likelihood, outcome, uninformed_rows, space)
 
 
-def _with_last_objective(outcome: EmOutcome, last: float, tolerance: float) -> EmOutcome:
+def _find_uninformed(space: ParameterSpace, counts: Statistics) -> Flags:
+    is_uninformed: Flags = space.prior.is_learned & space.is_plain & (space.rows.totals(counts) == 0)
+    return is_uninformed
+
+
+def with_last_objective(outcome: EmOutcome, last: float, tolerance: float) -> EmOutcome:
     """A pass scores the parameters from before its M-step. So the trace loses the start's, and gains the model's."""
     trace = [float(objective or 0) for objective in outcome.trace[1:]]
     if outcome.starts["tried"] > 1:  # A start that tied with the one chosen may have ended just above it.

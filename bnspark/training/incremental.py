@@ -45,9 +45,7 @@ def make_update_space(spec: Specification, prior: PriorSpec) -> ParameterSpace:
         else:
             own = prior if variable.counts is None else PriorSpec()
             virtual.append(own.choose_virtual_counts(network, variable, settings))
-    space = ParameterSpace(network, make_prior(network, virtual, settings))
-    space.require_tables("update")
-    return space
+    return ParameterSpace(network, make_prior(network, virtual, settings))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 from bnspark.arrays import Flags, Floats
 from bnspark.conditionals.base import Cells
 from bnspark.conditionals.empirical import Family, learn_virtual_counts
+from bnspark.conditionals.kinds import make_formed_family
 from bnspark.conditionals.space import ParameterSpace
 from bnspark.training.data import TrainingData
 
@@ -53,7 +54,7 @@ def learn_prior(data: TrainingData, space: ParameterSpace) -> LearnedPrior:
 
 def _estimate(space: ParameterSpace, counts: Floats) -> Cells:
     """A cell without a virtual count gets one, since an EM step could not leave a zero there."""
-    return space.to_cells(space.estimate(counts + (space.prior.added == 0)))
+    return space.to_cells(space.estimate(counts + (space.prior.added == 0) * space.prior.is_allowed))
 
 
 def _find_trusts(data: TrainingData, space: ParameterSpace) -> list[float]:
@@ -72,13 +73,18 @@ def _learn_some(
     space: ParameterSpace, counts: Floats, whole: Floats, trusts: Sequence[float], is_chosen: Flags
 ) -> ParameterSpace:
     network, prior, rows = space.network, space.prior, space.rows
-    places = np.flatnonzero(is_chosen).tolist()
-    if not places:
-        return space
-    tables = list(zip(rows.split(counts), rows.split(whole), rows.split(prior.is_allowed), trusts, strict=True))
-    families = [Family(network.axes(network.variables[place])[:-1], *tables[place]) for place in places]
     virtual = prior.virtual.copy()
     views = rows.split(virtual)
-    for place, learned in zip(places, learn_virtual_counts(families), strict=True):
-        views[place][:] = learned
+    tables = list(zip(rows.split(counts), rows.split(whole), rows.split(prior.is_allowed), trusts, strict=True))
+    plain = {}
+    for place in np.flatnonzero(is_chosen).tolist():
+        variable = network.variables[place]
+        family = Family(network.axes(variable)[:-1], *tables[place])
+        if formed := make_formed_family(network, variable):
+            views[place][:] = formed.choose_virtual_counts(family.counts) * family.is_allowed
+        else:
+            plain[place] = family
+    if plain:
+        for place, learned in zip(plain, learn_virtual_counts(list(plain.values())), strict=True):
+            views[place][:] = learned
     return ParameterSpace(network, prior.with_empirical(virtual))

@@ -19,6 +19,7 @@ from bnspark.training.data import SplitSpec, TrainingData, prepare
 from bnspark.training.fitting import EmSpec, Fit, fit_parameters
 from bnspark.training.impossible import explain_impossible_cases
 from bnspark.training.prior_rounds import learn_prior
+from bnspark.training.wide_fitting import fit_wide
 from bnspark.training.zeros import free_zeros
 from bnspark.wording import flag, quoted
 
@@ -60,23 +61,25 @@ class Trainer:
         self,
         data: TrainingData,
         space: ParameterSpace,
-        numbered: Sequence[str] = (),
-        wrap_e_step: Callable[[EStep], EStep] = lambda e_step: e_step,
+        spec: Specification,
+        wrap_e_step: Callable[[EStep, int], EStep] = lambda e_step, statistic_count: e_step,
         progress: Progress = report_nothing,
     ) -> Fit:
         space, counted, rounds = learn_prior(data, space)
-        e_step = wrap_e_step(partial(data.e_step, space))
         try:
-            return replace(
-                fit_parameters(data, space, self.em, numbered, e_step, progress, counted), prior_rounds=rounds
-            )
+            if space.network.wide:
+                fitted = fit_wide(data, space, self.em, spec, wrap_e_step, progress, counted)
+            else:
+                e_step = wrap_e_step(partial(data.e_step, space), len(data.observed))
+                fitted = fit_parameters(data, space, self.em, spec.numbered, e_step, progress, counted)
         except ImpossibleStartError as error:
             raise explain_impossible_cases(self.engine, data, space.prior, space.to_cells(error.parameters)) from None
+        return replace(fitted, prior_rounds=rounds)
 
     def read_and_fit(self, spec: Specification, fold: Fold | None = None) -> tuple[Fit, TrainingData]:
         """For a fit that is not published. The caller closes the data."""
         spec, data = self.read(spec, fold)
-        fitted = self.fit(data, self.make_space(spec), spec.numbered)
+        fitted = self.fit(data, self.make_space(spec), spec)
         if not fitted.converged:
             log.warning("A fit stopped at the iteration limit, so its score may be too low.")
         return fitted, data

@@ -29,7 +29,7 @@ def free_zeros(spec: Specification, data: TrainingData) -> Specification:
     is_zero = was_zero & (data.observed == 0)
     if data.fragments.count:
         # Only which cells are zero matters here, so the learned tables are even.
-        cells = np.where(is_learned, rows.uniform, rows.join(variable.table for variable in network))
+        cells = np.where(is_learned, rows.uniform, rows.join((variable.table for variable in network), rows.uniform))
         is_zero = _free_for_fragments(data, cells, is_zero)
     is_freed = was_zero & ~is_zero
     if not is_freed.any():

@@ -20,9 +20,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bnspark.arrays import Flags, Floats
+from bnspark.conditionals.kinds import make_formed_family
 from bnspark.conditionals.prior import Prior
 from bnspark.learning.convergence import SLOWEST_RATE
+from bnspark.network import Network
 from bnspark.training.data import TrainingData
+from bnspark.uncertainty.tangents import Tangents
 
 _TITLE = "Finding the information"
 _SHIFT = 1e-5  # The most that a product changes a probability, relative to itself.
@@ -39,6 +42,8 @@ class Deviations(NamedTuple):
     inflation: Floats  # [cell]: its variance, over the one that its counts would give if they had been observed
     passes: int
     is_settled: bool
+    standard: Floats  # [draw, cell]: the draws, in units of the standard errors of complete cases
+    noise: Floats  # and what they would have been for such cases
 
 
 class _Krylov(NamedTuple):
@@ -52,7 +57,7 @@ class _Krylov(NamedTuple):
 class Information:
     """At tables without zeros in the cells that vary."""
 
-    def __init__(self, data: TrainingData, prior: Prior, cells: Floats, varies: Flags) -> None:
+    def __init__(self, data: TrainingData, network: Network, prior: Prior, cells: Floats, varies: Flags) -> None:
         self._fragments = replace(data, observed=np.zeros(len(cells)))  # Observed counts would only add rounding.
         self._rows = prior.rows
         self._cells = cells
@@ -65,13 +70,18 @@ class Information:
         self._priors_share = np.divide(
             prior.rows.totals(prior.added), self.cases, out=np.ones(len(cells)), where=varies
         )
+        self.tangents: dict[str, Tangents] = {}  # of the variables that have a form
+        for variable, first, table in zip(network, prior.rows.table_starts, prior.rows.split(cells), strict=True):
+            place = slice(first, first + table.size)
+            if varies[place].any() and (family := make_formed_family(network, variable)):
+                self.tangents[variable.name] = Tangents(family, place, table, self.cases[place])
 
     def draw_deviations(self, count: int, random: np.random.Generator) -> Deviations:
         """With no more cells than draws, there is one draw for each, and their covariance is exact."""
         size = self._varies.sum()
         noise = np.zeros((min(size, count), len(self._cells)))
         noise[:, self._varies] = np.eye(size) * size**0.5 if size <= count else random.choice([-1, 1], (count, size))
-        noise = self._keep_row_sums(noise)
+        noise = self._project(noise)
         draws = []
         passes = []
         for some in np.array_split(noise, min(len(noise), 1 + noise.size // _CELLS_AT_ONCE)):
@@ -84,7 +94,7 @@ class Information:
         inflation = np.divide(
             (found**2).sum(0), noise_variance, out=np.ones(len(self._cells)), where=noise_variance > 1e-20
         )
-        return Deviations(found * self._units, inflation.clip(1), sum(passes), max(passes) < _MOST_PASSES)
+        return Deviations(found * self._units, inflation.clip(1), sum(passes), max(passes) < _MOST_PASSES, found, noise)
 
     def _run_lanczos(self, noise: Floats) -> _Krylov:
         """Add basis vectors until A x = z would be solved closely enough. In that basis A is tridiagonal."""
@@ -125,9 +135,12 @@ class Information:
         steps = _SHIFT / np.abs(shifts).max(axis=1, keepdims=True).clip(1e-30)
         shifted = self._fragments.expect_each(self._cells * (1 + steps * shifts), _TITLE)
         derivatives = (np.array([expected.statistics for expected in shifted]) - self._inferred) / steps
-        return self._keep_row_sums(vectors - derivatives * self._units)
+        return self._project(vectors - derivatives * self._units)
 
-    def _keep_row_sums(self, vectors: Floats) -> Floats:
-        """Without the part that would change the sums of rows."""
+    def _project(self, vectors: Floats) -> Floats:
+        """Without the part that would change the sums of rows, or take a table out of its form."""
         roots = np.sqrt(self._cells) * self._varies
-        return vectors - roots * self._rows.totals(roots * vectors)  # type: ignore[no-any-return]
+        projected: Floats = vectors - roots * self._rows.totals(roots * vectors)
+        for tangents in self.tangents.values():
+            tangents.project(projected)
+        return projected

@@ -33,6 +33,7 @@ from bnspark.uncertainty.learned_priors import count_prior_draws, draw_prior_err
 LEVEL = 0.95
 
 _JEFFREYS = 0.5
+_LEAST_CASES_OF_A_FORM = 0.01  # Virtual ones, in its whole table.
 _DRAWS = 100
 _DRAWS_OF_A_LARGE_JOB = 40
 _LARGE_JOB_CELLS = 20_000_000  # Cases x variables, or cells x draws.
@@ -46,15 +47,17 @@ class _Posterior(NamedTuple):
     cases: Floats  # [cell]: how many complete ones its information is worth
     draws: Floats  # [draw, cell]: of the deviations of the logs
     record: IntervalsRecord
+    network: Network  # with the intervals of its forms' parameters
 
 
 def check_affordable(data: TrainingData, space: ParameterSpace) -> None:
-    space.require_tables("--intervals")
     if data.sampling:
         raise InputError("--intervals needs exact inference, and some cases are too dense for it. Raise --max-cells.")
     cells = len(data.observed)
-    if data.fragments.count and cells > _MOST_CELLS:
-        raise InputError(f"with missing values, --intervals takes up to {_MOST_CELLS:,} cells; here are {cells:,}.")
+    if (data.fragments.count or not space.is_plain.all()) and cells > _MOST_CELLS:
+        raise InputError(
+            f"with missing values or --form, --intervals takes up to {_MOST_CELLS:,} cells; here are {cells:,}."
+        )
 
 
 def with_intervals(engine: Engine, fitted: Fit, data: TrainingData, seed: int) -> tuple[Network, IntervalsRecord]:
@@ -64,32 +67,36 @@ def with_intervals(engine: Engine, fitted: Fit, data: TrainingData, seed: int) -
     cells = lower_tables(network)
     counts = rows.join(variable.counts for variable in network)
     varies = prior.is_learned & prior.is_allowed & (rows.count_flags(prior.is_allowed) > 1)
-    proper = space.with_added(make_proper(rows, prior.virtual, counts, prior.is_allowed))
+    of_forms = np.maximum(prior.virtual, _LEAST_CASES_OF_A_FORM / rows.spread(rows.sizes))
+    of_tables = make_proper(rows, prior.virtual, counts, prior.is_allowed)
+    proper = space.with_added(np.where(space.is_plain, of_tables, of_forms))
     added = proper.prior.added
     is_weighted = data.split.encoding.weighting.sampling is not None
-    is_inferred = varies & rows.spread_flags((rows.by_table(counts - data.observed) > 1e-9) | is_weighted)
+    has_gaps = rows.spread_flags(rows.by_table(counts - data.observed) > 1e-9)
+    is_inferred = varies & (has_gaps | is_weighted | ~space.is_plain)  # Such cells have no posterior in closed form.
 
     centre = proper.estimate(counts)
     if not is_inferred.any():
         no_draws = np.zeros((0, len(cells)))
-        posterior = _Posterior(centre, rows.totals(counts + added), no_draws, {"level": LEVEL, "method": "dirichlet"})
+        record: IntervalsRecord = {"level": LEVEL, "method": "dirichlet"}
+        posterior = _Posterior(proper.to_cells(centre), rows.totals(counts + added), no_draws, record, network)
     else:
         if (added != prior.added).any():  # The information is taken at the posterior's mode.
             em = MultiStart(partial(data.e_step, proper), proper, _TOLERANCE, _PASSES, data.sets_at_once)
             centre = em.run([centre])[0].best.update
-        posterior = _find_posterior(engine, data, proper, centre, is_inferred, seed)
+        posterior = _find_posterior(engine, network, data, proper, proper.to_cells(centre), is_inferred, seed)
 
     cases = _add_variance(cells, posterior.cases, _find_prior_variances(fitted, data, seed))
     lower, upper = find_beta_interval(cells, posterior.centre, cases)
     # Zero is allowed where no case was seen, the prior is weak, and all else is worth less than a case.
-    lower[(data.observed == 0) & (added <= 1) & (posterior.centre * posterior.cases < added + 1)] = 0
+    lower[space.is_plain & (data.observed == 0) & (added <= 1) & (posterior.centre * posterior.cases < added + 1)] = 0
     lower[~prior.is_allowed] = 0
     upper[rows.count_flags(lower > 0) == (lower > 0)] = 1  # All other cells of the row may be zero.
     alternatives = rows.join_sets([variable.alternatives for variable in network], cells)
     within = np.vstack([lower, upper, cells, alternatives])
     lower = np.where(varies, within.min(axis=0), cells)
     upper = np.where(varies, within.max(axis=0), cells)
-    return _write(network, rows, lower, upper, posterior, is_inferred), posterior.record
+    return _write(posterior.network, rows, lower, upper, posterior, is_inferred), posterior.record
 
 
 def find_beta_interval(estimates: Floats, centres: Floats, cases: Floats) -> Floats:
@@ -131,18 +138,30 @@ def _find_prior_variances(fitted: Fit, data: TrainingData, seed: int) -> Floats:
 
 
 def _find_posterior(
-    engine: Engine, data: TrainingData, space: ParameterSpace, centre: Floats, is_inferred: Flags, seed: int
+    engine: Engine,
+    network: Network,
+    data: TrainingData,
+    space: ParameterSpace,
+    centre: Floats,
+    is_inferred: Flags,
+    seed: int,
 ) -> _Posterior:
     is_large = max(data.summary.cases * len(space.network), len(centre) * _DRAWS) > _LARGE_JOB_CELLS
-    information = Information(data, space.prior, centre, is_inferred)
+    information = Information(data, network, space.prior, centre, is_inferred)
     random = np.random.default_rng([seed, 2])
     deviations = information.draw_deviations(_DRAWS_OF_A_LARGE_JOB if is_large else _DRAWS, random)
     cases = information.cases / deviations.inflation
-    draws = deviations.draws
+    for tangents in information.tangents.values():  # A plain cell's leverage would be 1 - p.
+        cases[tangents.place] *= (1 - centre[tangents.place]) / tangents.leverages.clip(1e-300)
+    weights = np.ones_like(centre)
     if data.split.encoding.weighting.sampling is not None:
         weights = _find_mean_weights(engine, data, space.rows, centre, information.counts)
         cases = cases / np.where(is_inferred, _find_design_effect(space.rows, centre, weights), 1)
-        draws = draws * np.sqrt(weights)
+    draws = deviations.draws * np.sqrt(weights)
+    formed = (
+        tangents.with_intervals(network[name], deviations.standard * np.sqrt(weights), deviations.noise)
+        for name, tangents in information.tangents.items()
+    )
     record: IntervalsRecord = {
         "level": LEVEL,
         "method": "observed information",
@@ -150,7 +169,7 @@ def _find_posterior(
         "passes": deviations.passes,
         "settled": deviations.is_settled,
     }
-    return _Posterior(centre, cases, draws, record)
+    return _Posterior(centre, cases, draws, record, network.with_variables(formed))
 
 
 def _find_mean_weights(engine: Engine, data: TrainingData, rows: TableRows, cells: Floats, counts: Floats) -> Floats:

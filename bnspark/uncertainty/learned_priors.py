@@ -30,7 +30,9 @@ def draw_prior_errors(
     assert counts is not None
     assert virtual is not None
     shares = [seen.get(member.name, 1.0) for member in network.family(variable)]
-    if len(counts) == 1 or len(variable.states) == 1 or min(shares) < 1e-9:  # Its prior has no regression.
+    if (
+        variable.form or len(counts) == 1 or len(variable.states) == 1 or min(shares) < 1e-9
+    ):  # Its prior has no regression.
         return np.zeros((count, counts.size))
     cases = counts.sum(axis=1)
     strengths = virtual.sum(axis=1)

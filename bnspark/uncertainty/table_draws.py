@@ -4,7 +4,9 @@ import numpy as np
 import scipy  # Its modules load on first use.
 
 from bnspark.arrays import Floats
+from bnspark.conditionals.formed import FormedFamily
 from bnspark.conditionals.geometry import TableRows
+from bnspark.conditionals.kinds import make_formed_family
 from bnspark.lowering.lower import lower_tables
 from bnspark.metadata import Settings
 from bnspark.network import Network, Variable
@@ -28,6 +30,9 @@ def draw_tables(network: Network, count: int, random: np.random.Generator) -> Fl
     for variable, table, drawn in zip(network, rows.split(cells), rows.split_sets(sets), strict=True):
         if variable.counts is None or variable.name in settings.fixed:
             continue
+        if variable.deviations is None and (family := make_formed_family(network, variable)):
+            drawn[:] = _refit_form(family, variable, tallies.get("whole", {}).get(variable.name), count, random)
+            continue
         if variable.name in settings.learned_priors and variable.prior is not None:
             errors = draw_prior_errors(network, variable, seen, count, random)
             drawn += errors.clip(-_MOST_PRIOR_ERROR * drawn, _MOST_PRIOR_ERROR * drawn)
@@ -41,14 +46,25 @@ def draw_tables(network: Network, count: int, random: np.random.Generator) -> Fl
 
 
 def _count_cases(variable: Variable, whole: float | None) -> Floats:
-    """[row]: the sum of its Dirichlet's parameters. Of the counts, only the share that was observed `whole` is sure."""
+    """[row]: the sum of its Dirichlet's parameters."""
+    return _find_shapes(variable, whole).sum(axis=1).clip(1)  # type: ignore[no-any-return]
+
+
+def _find_shapes(variable: Variable, whole: float | None) -> Floats:
+    """Of the counts, only the share that was observed `whole` is sure."""
     assert variable.counts is not None
     total = variable.counts.sum()
-    share = 1.0 if whole is None or not total else np.clip(whole / total, _LEAST_WHOLE_SHARE, 1)
-    cases = share * variable.counts.sum(axis=1)
-    if variable.prior is not None:
-        cases += variable.prior.sum(axis=1)
-    return cases.clip(1)  # type: ignore[no-any-return]
+    share = 1.0 if whole is None or not total else float(np.clip(whole / total, _LEAST_WHOLE_SHARE, 1))
+    return share * variable.counts + (0 if variable.prior is None else variable.prior)
+
+
+def _refit_form(
+    family: FormedFamily, variable: Variable, whole: float | None, count: int, random: np.random.Generator
+) -> Floats:
+    """[draw, cell], by the Bayesian bootstrap (Rubin, 1981): the form is fitted to counts with gamma noise."""
+    shapes = _find_shapes(variable, whole)
+    noisy = (random.standard_gamma(shapes) + _LEAST_FACTOR * shapes for _ in range(count))
+    return np.array([family.to_table(family.fit(counts, None)).ravel() for counts in noisy])
 
 
 def _follow_deviations(deviations: Floats, mixes: Floats) -> Floats:

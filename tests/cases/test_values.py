@@ -17,7 +17,7 @@ NAN = float("nan")
 
 
 def fitted(values, states=(), **options):
-    cases = values if isinstance(values, pd.DataFrame) else pa.table({"X": values})
+    cases = values if isinstance(values, pd.DataFrame | pa.Table) else pa.table({"X": values})
     return bnspark.fit(network({"name": "X", "states": list(states)}), cases, **options).model["X"]
 
 

@@ -82,8 +82,3 @@ def test_em_reaches_the_maximum_of_the_enumerated_likelihood():
     assert result.converged
     for variable in chain(*expit(best.x)):
         assert_allclose(result.model.table(variable.name), variable.table, atol=1e-4)
-
-
-def test_work_that_needs_plain_tables_says_so():
-    with pytest.raises(bnspark.InputError, match='needs plain tables, and "B" has another kind'):
-        bnspark.fit(chain(), table("A B C", "0 0 0"), intervals=True)

@@ -118,7 +118,7 @@ def test_a_thousand_variables(view, tmp_path):
 def test_a_bare_graph_and_a_table_of_many_states(view, tmp_path):
     assert "no record of a fit" in warnings(view(bnspark.report("[A][B|A]", tmp_path / "r.html")))
     cases = pa.table({"A": np.arange(5_000) % 500, "B": np.arange(5_000) % 499})
-    page = view(bnspark.report(bnspark.fit("[A][B|A]", cases), tmp_path / "r.html"))
+    page = view(bnspark.report(bnspark.fit("[A][B|A]", cases, virtual_count=1), tmp_path / "r.html"))
     assert "The prior has a large say in the tables of B" in warnings(page)
     assert "100 of 500 rows, and 30 of 499 states" in page.inner_text("#t1")
 

@@ -141,7 +141,9 @@ def test_weights_are_never_variables_and_are_resampled_as_cases():
 @pytest.mark.parametrize("options", [{"method": "tree"}, {"require": "a->b:c"}])
 def test_a_table_past_the_limit_is_refused(options):
     with pytest.raises(bnspark.InputError, match="160,000 cells"):
-        bnspark.structure(pa.table({"a->b": np.arange(2_000) % 400, "c": np.arange(2_000) % 400}), **options)
+        bnspark.structure(
+            pa.table({"a->b": np.arange(2_000) % 400, "c": np.arange(2_000) % 400}), as_is=["a->b", "c"], **options
+        )
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -193,7 +195,7 @@ def test_the_experts_knowledge_holds():
         ({"columns": "Rain,Gras"}, "which is not a column"),
         ({"method": "tree", "max_parents": 0}, "does not apply"),
         ({"method": "tan"}, "target"),
-        ({"exclude": []}, 'like an identifier. Pass exclude="id"'),
+        ({"exclude": [], "as_is": "id"}, 'like an identifier. Pass exclude="id"'),
     ],
 )
 def test_contradictions_are_refused_by_name(options, message):

@@ -39,12 +39,14 @@ def _make_remarks(network: Network, weak: Weak, latest: RunRecord, diagnosis: Di
     else:
         yield from (remark for remark in remarks(network, run) if remark.is_warning or remark.advice)
         yield from _remark_on_missing_values(network, diagnosis)
-    if bare := [variable.name for variable in network if variable.table is None]:
+    if bare := [variable.name for variable in network if variable.table is None and variable.terms is None]:
         yield Remark(f"There is no table for {listing(bare, 5)}", "Fit the network first.", is_warning=True)
-    fixed = Settings.of(network).fixed
-    learned = [variable for variable in network if variable.name not in fixed] if run else []
+    settings = Settings.of(network)
+    # A form, or a prior that the cases chose, is meant to smooth the rows, and keeps the marginals.
+    exempt = {*settings.fixed, *settings.learned_priors}
+    learned = [variable for variable in network if variable.name not in exempt and not variable.form] if run else []
     if pulled := [variable.name for variable in learned if _measure_pull_of_prior(variable) > _MUCH_PULL]:
-        advice = "Their marginals may be far from the shares in the cases. A weaker prior, such as --ess 1, pulls less."
+        advice = "Their marginals may be far from the shares in the cases. Fit the graph with the default prior."
         yield Remark(f"The prior has a large say in the tables of {listing(pulled, 5)}", advice, is_warning=True)
     if weak.count:
         text = f"Weak support for {weak.count:,} of {counted(weak.among, 'table row')}, in {listing(weak.names, 5)}"

@@ -8,8 +8,7 @@ import numpy as np
 import pygraphviz
 
 from bnspark.errors import InputError
-from bnspark.inference.sampling import cumulative_rows, draw
-from bnspark.lowering.lower import lower, lower_tables
+from bnspark.lowering.inference import make_drawer
 from bnspark.metadata import Settings
 from bnspark.network import Network
 from bnspark.prediction.queries import find_query_engine
@@ -79,14 +78,13 @@ def _choose_states(marginal: dict[str, float]) -> list[tuple[str, float]]:
 
 def _find_marginals(network: Network) -> tuple[list[dict[str, float]], bool]:
     """Each variable's marginal, and whether they had to be estimated by sampling."""
-    if any(variable.table is None for variable in network):
+    if any(variable.table is None and variable.terms is None for variable in network):
         return [{} for _ in network], False
-    if len(network) <= _MOST_LAYERED:
+    if len(network) <= _MOST_LAYERED and not network.wide:
         with suppress(InputError):  # The network is too dense for exact inference.
             posteriors, _ = find_query_engine(network).posteriors(network.names, {})
             return list(posteriors.values()), False
-    layout = lower(network).layout
-    codes = draw(layout, cumulative_rows(layout, lower_tables(network)), _SAMPLE, 0.0, np.random.default_rng(0))
+    codes = make_drawer(network)(_SAMPLE, 0.0, np.random.default_rng(0))
     marginals = []
     for variable, drawn in zip(network, codes, strict=True):
         shares = np.bincount(drawn, minlength=len(variable.states)) / _SAMPLE

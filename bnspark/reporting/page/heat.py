@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bnspark.arrays import Floats
 from bnspark.metadata import Settings
 from bnspark.network import Network, Variable
+from bnspark.reporting.terms import TermTable, tabulate_terms
 
 FEW_CASES, WIDE = 10, 0.5  # A row is weak with fewer cases, or with a wider interval.
 
@@ -40,6 +41,7 @@ class HeatMap(NamedTuple):
     weak: int
     is_fixed: bool
     digits: int
+    terms: TermTable | None
 
 
 class WeakRow(NamedTuple):
@@ -63,13 +65,16 @@ def make_heat_maps(network: Network, most_cells: int) -> list[HeatMap]:
     return [
         _make_heat_map(network, variable, room, variable.name in fixed)
         for variable in network
-        if variable.table is not None
+        if variable.table is not None or variable.terms is not None
     ]
 
 
 def _make_heat_map(network: Network, variable: Variable, room: int, is_fixed: bool) -> HeatMap:
     """A table of more than `room` cells keeps the rows and states with most cases."""
-    assert variable.table is not None
+    place = network.index[variable.name]
+    terms = tabulate_terms(network, variable)
+    if variable.table is None:  # It is wide.
+        return HeatMap(place, variable, list(variable.states), [], 0, 0, is_fixed, 0, terms)
     weights = variable.table if variable.counts is None else variable.counts
     is_weak = _flag_weak_rows(variable) if _is_learned(variable, is_fixed) else np.zeros(len(weights), dtype=bool)
     columns = _find_largest(weights.sum(axis=0), _MOST_STATES)
@@ -83,8 +88,7 @@ def _make_heat_map(network: Network, variable: Variable, room: int, is_fixed: bo
     narrowest = 1.0 if widths is None else widths.min(where=widths > 0, initial=1)
     digits = int(np.clip(np.ceil(0.5 - np.log10(narrowest)), 3, 6))
     states = [variable.states[column] for column in columns]
-    place = network.index[variable.name]
-    return HeatMap(place, variable, states, rows, len(weights), int(is_weak.sum()), is_fixed, digits)
+    return HeatMap(place, variable, states, rows, len(weights), int(is_weak.sum()), is_fixed, digits, terms)
 
 
 def find_weak_rows(network: Network) -> Weak:
@@ -110,7 +114,8 @@ def find_weak_rows(network: Network) -> Weak:
 
 
 def _is_learned(variable: Variable, is_fixed: bool) -> bool:
-    return variable.counts is not None and len(variable.states) > 1 and not is_fixed
+    """Whether each row is learned from its own cases."""
+    return variable.counts is not None and len(variable.states) > 1 and not (is_fixed or variable.form)
 
 
 def _flag_weak_rows(variable: Variable) -> NDArray[np.bool_]:
