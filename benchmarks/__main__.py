@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 SECTIONS = [
     "converge",
+    "accuracy",
     "complete",
     "dense",
     "iteration",

@@ -17,7 +17,8 @@ import bnspark
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / "build" / "bench"
-NETWORKS = Path(os.environ.get("BNSPARK_DATA", ROOT.parent / "shared" / "data")) / "networks"
+DATA = Path(os.environ.get("BNSPARK_DATA", ROOT.parent / "shared" / "data"))
+NETWORKS = DATA / "networks"
 REQUIRED = ["--scan", "spark", "--iterate", "spark"]
 
 

@@ -43,11 +43,16 @@ def coverage(name: str, rows: int, missing: float) -> None:
         {"variables": [{"name": v.name, "states": v.states, "parents": v.parents} for v in truth]},
     )
     many: pa.Table = bnspark.sample(truth, 1_000_000, seed=DATA_SETS)
-    expected, tables = cells.joined(bnspark.fit(graph, many).model, "counts") * rows / 1e6, cells.joined(truth, "table")
+    expected, tables = (
+        cells.join(own.counts for own in bnspark.fit(graph, many).model) * rows / 1e6,
+        cells.join(own.table for own in truth),
+    )
     counts, covered = (expected >= 10) & (cells.totals(expected) - expected >= 10), []
     for seed in range(DATA_SETS):
         model = bnspark.fit(graph, bnspark.sample(truth, rows, missing_rate=missing, seed=seed), intervals=True).model
-        covered.append((cells.joined(model, "lower") <= tables) & (tables <= cells.joined(model, "upper")))
+        covered.append(
+            (cells.join(own.lower for own in model) <= tables) & (tables <= cells.join(own.upper for own in model))
+        )
     share = np.array(covered)[:, counts].mean()
     met = "met" if 0.92 <= share <= 0.98 else "MISSED"
     line(f"{name}, {rows:,} cases, {missing:.0%} missing", f"{share:.1%} of {counts.sum()} cells (92 to 98%: {met})")

@@ -55,7 +55,7 @@ for label, rate, hidden in (
 found["long"], expect = {}, TrainingData.expect
 
 
-def watched(self, tables, title):
+def watched(self, tables, title, *request):
     if title.endswith((" 100", " 300", " 500")):
         context = spark.sparkContext
         for _ in range(2):  # Spark's cleaner drops the broadcasts of finished stages after a collection.
@@ -66,7 +66,7 @@ def watched(self, tables, title):
             "Python MB": psutil.Process().memory_info().rss / 1e6,
             "JVM heap MB": (runtime.totalMemory() - runtime.freeMemory()) / 1e6,
         }
-    return expect(self, tables, title)
+    return expect(self, tables, title, *request)
 
 
 spark.stop()
