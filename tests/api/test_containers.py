@@ -134,3 +134,24 @@ def test_a_table_with_labels():
     )
     assert COPY.frame("y").loc["b", "a"] == 0.2
     assert COPY.frame("x").to_dict("records") == [{"a": 0.3, "b": 0.7}]
+
+
+def test_polars_integers_that_arrow_lacks_are_read(pl):
+    frame = pl.DataFrame({"x": pl.Series([2**100, 1, 1], dtype=pl.Int128)})
+    variable = bnspark.fit("[x]", frame).model["x"]
+    assert dict(zip(variable.states, variable.counts[0], strict=True)) == {"1": 2, str(2**100): 1}
+
+
+def test_duckdb_types_that_arrow_would_change_come_back_whole(connection):
+    columns = f"'101'::BIT AS bits, '12:00:00+02'::TIMETZ AS noon, {2**128 - 1}::UHUGEINT AS huge"
+    relation = connection.sql(f"SELECT 'a' AS x, {columns}")
+    found = bnspark.predict(COPY, relation, target="y")
+    assert found.types[:4] == relation.types
+    assert found.select("bits::TEXT, noon::TEXT, huge::TEXT").fetchall() == [("101", "12:00:00+02", str(2**128 - 1))]
+
+
+def test_a_spent_reader_is_no_update():
+    reader = CASES.to_reader()
+    model = bnspark.fit("[x]", reader)
+    with pytest.raises(bnspark.InputError, match="read only once"):
+        bnspark.update(model, reader, batch_id="second")

@@ -70,3 +70,10 @@ def test_flags_and_config_files(days, tmp_path, monkeypatch):
         arguments = ["fit", "--network", "[x]", "--engine", "local", "--out", tmp_path / name, *flags]
         assert run(list(map(str, arguments))) == 0
         assert counts(tmp_path / name) == [4, 2]
+
+
+def test_nothing_in_a_list_is_passed_over_in_silence(days, tmp_path, caplog):
+    (tmp_path / "empty").mkdir()
+    assert counts(bnspark.fit("[x]", [days[0], tmp_path / "empty"], **LOCAL)) == [1, 1]
+    assert "empty holds no cases" in caplog.text
+    assert counts(bnspark.fit("[x]", [days[0], days[1].rename(tmp_path / "_late.csv")], **LOCAL)) == [3, 2]

@@ -8,6 +8,7 @@ from scipy.stats import beta
 
 import bnspark
 from tests.support.cases import network
+from tests.support.neighbours import blanked_survey, shuffled_survey
 from tests.support.public import public
 
 RISKS = ["qsmk", "sex", "race", "age", "education", "smokeintensity", "exercise"]
@@ -71,3 +72,21 @@ def test_the_dead_stay_dead():
     assert model.query("Y2", {"Y1": 4}) == {"1": 0, "2": 0, "3": 0, "4": 1}
     assert model.query("Y3", {"Y1": 4})["4"] == 1
     assert model.query("Y2", {"Y1": 1})["1"] > 0.7
+
+
+def test_a_learned_graph_predicts_diabetes_nearly_as_well_as_boosting():
+    losses = []
+    for seed in range(3):
+        table = pandas.read_parquet(public("real/nhanes_adults.parquet")).iloc[:, :22].sample(frac=1, random_state=seed)
+        result = bnspark.structure(table[:8_000])
+        losses.append(bnspark.evaluate(result, table[8_000:], target="Diabetes")["models"][0]["log_loss"])
+    assert np.mean(losses) < 1.03 * 0.320
+
+
+def test_a_filled_bmi_is_nearly_as_close_as_that_of_boosting():
+    cases, _ = blanked_survey()
+    whole = shuffled_survey(np.random.default_rng(0))
+    filled = bnspark.predict(bnspark.structure(cases), cases, impute=True)
+    errors = (filled["BMI"] - whole["BMI"])[cases["BMI"].isna()].dropna()
+    assert len(errors) > 1_000
+    assert np.sqrt((errors**2).mean()) < 1.07 * 6.43

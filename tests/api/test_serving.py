@@ -78,3 +78,21 @@ def test_unknown_values_may_be_missing():
 def test_a_misspelt_key_is_pointed_out(caplog):
     bnspark.predict(MODEL, {"Color": "white"}, target="Flag")
     assert "Colour" in caplog.text
+
+
+def test_a_key_may_be_the_name_of_the_variable_instead_of_its_column():
+    table = pa.table({"q1": ["a"] * 3 + ["b"], "y": ["u"] * 3 + ["v"]})
+    model = bnspark.fit("[x][y|x]", table, column="x=q1", estimate="ml").model
+    for case in ({"q1": "b"}, {"x": "b"}):
+        assert bnspark.predict(model, case, target="y")["y_probability"] == {"u": 0, "v": 1}
+
+
+def test_a_row_of_a_float32_column_finds_its_state():
+    table = pa.table({"x": pa.array([0.1, 0.1, 0.2], pa.float32()), "y": ["v", "v", "u"]})
+    model = bnspark.fit("[x][y|x]", table, estimate="ml").model
+    assert bnspark.predict(model, table.to_pylist()[0], target="y")["y_prediction"] == "v"
+
+
+def test_a_dict_is_not_written(tmp_path):
+    with pytest.raises(bnspark.InputError, match="takes no `out`"):
+        bnspark.predict(MODEL, {"size": 10}, target="Flag", out=tmp_path / "out")

@@ -163,3 +163,26 @@ def test_draws_keep_the_share_with_diabetes_in_a_health_survey():
         truth, rel=0.03
     )
     assert (bnspark.predict(model, cases, impute=True).Diabetes == "Yes").mean() < truth - 0.02
+
+
+def test_a_gap_stays_where_no_number_stands_for_the_other_codes():
+    cases = pa.table({"code": [1] * 3 + [2] * 3 + [*range(10, 20), None]})
+    model = bnspark.fit("[code]", cases, top={"code": 2})
+    assert bnspark.predict(model, cases, impute=True)["code"].to_pylist() == cases["code"].to_pylist()
+
+
+def test_a_null_state_is_not_imputed_away():
+    cases = pa.table({"smokes": ["yes", "yes", "no", None]})
+    model = bnspark.fit("[smokes]", cases, null_state={"smokes": "not asked"})
+    assert bnspark.predict(model, cases, impute=True)["smokes"].to_pylist() == ["yes", "yes", "no", None]
+
+
+@pytest.mark.parametrize("form", ["logistic", "noisy-max"])
+def test_draws_of_a_form_carry_the_binomial_doubt(form):
+    """With one binary parent a form is saturated, so 200 cases of a row tell its share as they would a coin's."""
+    cases = pa.table({"x": [0] * 200 + [1] * 200, "y": [0] * 160 + [1] * 40 + [0] * 80 + [1] * 120})
+    model = bnspark.fit("[x][y|x]", cases, form={"y": form}, estimate="ml")
+    gaps = pa.table({"x": [1] * 2_000, "y": pa.nulls(2_000, pa.int64())})
+    shares = bnspark.predict(model, gaps, impute=True, draws=200).to_pandas().groupby("draw")["y"].mean()
+    assert shares.mean() == pytest.approx(0.6, abs=0.01)
+    assert shares.std() == pytest.approx(np.sqrt(0.6 * 0.4 * (1 / 200 + 1 / 2_000)), rel=0.15)

@@ -62,11 +62,15 @@ def assert_no_change_gains(result, cases, kind="bic", is_allowed=lambda arcs: Tr
         assert observed_score(result.model, graph, cases, kind, **options) < score + 0.05, graph ^ own
 
 
+def shuffled_survey(random):
+    table = pyarrow.parquet.read_table(public("real/nhanes_adults.parquet")).to_pandas().iloc[:, :22]
+    return table.iloc[random.permutation(len(table))[:4_000]].reset_index(drop=True)
+
+
 def blanked_survey():
     """4,000 rows of a health survey with 30% of six columns blanked, and four bins for each measurement."""
     random = np.random.default_rng(0)
-    table = pyarrow.parquet.read_table(public("real/nhanes_adults.parquet")).to_pandas().iloc[:, :22]
-    table = table.iloc[random.permutation(len(table))[:4_000]].reset_index(drop=True)
+    table = shuffled_survey(random)
     for name in ("BMI", "BPSysAve", "Diabetes", "Depressed", "HealthGen", "SleepTrouble"):
         table[name] = table[name].mask(random.random(4_000) < 0.3)
     return table, dict.fromkeys(table.select_dtypes("number"), 4)
