@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test thorough-test bounds-test cluster-test connect-test oldest-test lint bench java
+.PHONY: demo test jobs-test thorough-test bounds-test cluster-test connect-test oldest-test lint bench java
 
 demo: java $(VENV)/.spark
 	$(BIN)/bnspark sample --config conf/sample.toml
@@ -12,6 +12,9 @@ demo: java $(VENV)/.spark
 
 test: java $(VENV)/.dev
 	$(BIN)/pytest -q --numprocesses 2 --dist loadgroup
+
+jobs-test: java $(VENV)/.dev
+	$(BIN)/pytest -q --numprocesses 2 tests/jobs
 
 thorough-test: java $(VENV)/.dev
 	$(BIN)/pytest -q --numprocesses 2 tests/thorough
