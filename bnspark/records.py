@@ -59,8 +59,9 @@ class SkipPattern(TypedDict):
 
 
 class FittedSkip(SkipPattern):
-    # What the cases cannot tell: the `rows` of the variable's table, or its `values`, which several tables guess.
-    untold: Literal["rows", "values"] | None
+    # What the cases cannot tell: the `rows` of the variable's table; its `values`, which several tables guess; or, in a
+    # learned graph, just its own skipped `cells`.
+    untold: Literal["rows", "values", "cells"] | None
 
 
 class Preparation(TypedDict):

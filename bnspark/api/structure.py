@@ -16,6 +16,8 @@ from bnspark.cases.specification import ReadSpec, Specification
 from bnspark.errors import InputError
 from bnspark.formats.graph import write_graph
 from bnspark.metadata import Settings
+from bnspark.missingness.counts import count_gaps
+from bnspark.missingness.skipped_pairs import find_untold_cells
 from bnspark.model import Result
 from bnspark.network import Network
 from bnspark.options.commands import StructureOptions
@@ -95,6 +97,8 @@ def _search_and_fit(start: Network | None, options: Options, run: Run) -> Result
     )
     found = learn_graph(search, _with_arcs_of(start, variables) if start else None)
     record = run.output.record
+    if found.has_gaps:
+        record["skip_patterns"] = find_untold_cells(variables, count_gaps(run.engine, search.encoding))
     shares = None
     if options.bootstrap:
         found, shares = bootstrap(search, found, options.bootstrap)

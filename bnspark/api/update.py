@@ -167,6 +167,8 @@ def _add(run: Run, base: Specification, options: Options, provenance: Provenance
     more: RunRecord = {"updates": base.network.run.get("run_id"), "effective_cases": increment.effective_cases}
     if examined := base.network.run.get("informative_missing"):
         more["informative_missing"] = examined
+    skips = base.network.run.get("skip_patterns", [])  # Counts cannot show those that `structure` found.
+    run.output.record["skip_patterns"] = [skip for skip in skips if skip["untold"] == "cells"]
     if new_states := _list_new_states(base.network, spec.network):
         more["new_states"] = new_states
     spec = _with_moments(spec, increment.data, history, fade)

@@ -1,6 +1,6 @@
 """Judge how values are missing: on what it depends, and what dropping incomplete cases would do."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,8 @@ import scipy
 from bnspark.arrays import Floats, Ints
 from bnspark.cases.encoders import OTHERS
 from bnspark.missingness.raw_columns import CountedColumns
-from bnspark.records import SkipPattern
+from bnspark.missingness.skipped_pairs import find_skipped_pairs
 from bnspark.results import Dependence, Diagnosis, MissingRate, Shift, VariableDiagnosis
-from bnspark.uncertainty.skips import describe_skip, find_skipped_states
 
 CAUTION = (
     "The data alone can never rule out that a value's being missing depends on that value itself. "
@@ -76,14 +75,6 @@ def make_diagnosis(counted: CountedColumns, count_given: CountGiven, rate: float
             ),
         }
 
-    def find_skips(place: int) -> Iterator[SkipPattern]:
-        for other in dependent[place]:
-            cases = gaps.cases[states[other]]
-            seen = (cases - gaps.missing[place, states[other]]).clip(0)
-            is_skipped = find_skipped_states(cases, seen)
-            if is_skipped.any():
-                yield describe_skip(network.names[place], network.variables[other], is_skipped, cases, seen)
-
     return {
         "verdict": _give_verdict(list(tests.values()), any(dependent.values())),
         "caution": CAUTION,
@@ -96,7 +87,7 @@ def make_diagnosis(counted: CountedColumns, count_given: CountGiven, rate: float
             for places, cases in gaps.patterns[:_LISTED]
         ],
         "skip_patterns": [
-            skip for place in tests for skip in sorted(find_skips(place), key=lambda skip: -skip["cases"])[:_LISTED]
+            skip for place in tests for skip in find_skipped_pairs(network, gaps, place, dependent[place])[:_LISTED]
         ],
         "variables": {name: describe_variable(place) for place, name in enumerate(network.names)},
         "left_out": [],

@@ -56,8 +56,8 @@ def find_untold(model: Network) -> Untold | None:
         name, decider = skip["variable"], skip["where"]
         if not (skip["untold"] and {name, decider} <= set(model.names)) or name in fixed or model[name].counts is None:
             continue
-        if skip["untold"] == "values":
-            network = _split(network, name, decider)
+        if skip["untold"] != "rows":
+            network = _split(network, name, decider, has_no_children=skip["untold"] == "cells")
             if name in free:
                 free[network.names[-1]] = free.pop(name)
         elif decider not in network[name].parents:
@@ -74,11 +74,11 @@ def find_untold(model: Network) -> Untold | None:
     return Untold(network, np.concatenate(is_free), skips)
 
 
-def _split(network: Network, name: str, decider: str) -> Network:
+def _split(network: Network, name: str, decider: str, has_no_children: bool) -> Network:
     """Where the skipped values were inferred, several tables share the guess, and no row holds it alone.
 
     So a hidden variable takes the place of this one in those tables. This one becomes its copy, with the decider as a
-    second parent, and so has rows for the skipped cases.
+    second parent, and so has rows for the skipped cases. With `has_no_children`, the hidden one takes all of them.
     """
     variable = network[name]
     hidden = replace(variable, name=f"{name} (inferred {len(network)})")
@@ -88,7 +88,7 @@ def _split(network: Network, name: str, decider: str) -> Network:
     for own in network:
         if own.name == name:
             variables.append(replace(own, parents=(decider, hidden.name), table=table))
-        elif own.name in above or decider in own.parents:
+        elif has_no_children or own.name in above or decider in own.parents:
             variables.append(replace(own, parents=tuple(hidden.name if each == name else each for each in own.parents)))
         else:
             variables.append(own)

@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from bnspark.uncertainty.skips import Tallies, select_cells, without_guesses
 from bnspark.version import VERSION
 
 
-def describe_fit(fitted: Fit, data: TrainingData, replayed: int) -> RunRecord:
+def describe_fit(fitted: Fit, data: TrainingData, replayed: int, known_skips: Sequence[FittedSkip]) -> RunRecord:
     """Passes that were `replayed` from checkpoints were an earlier attempt's, and count only in the total."""
     summary, outcome = data.summary, fitted.outcome
     names = fitted.network.names
@@ -39,9 +40,16 @@ def describe_fit(fitted: Fit, data: TrainingData, replayed: int) -> RunRecord:
         "markers": summary.markers,
         "empty_cases": _simplify(summary.empty_cases),
         "uninformed_rows": fitted.uninformed_rows,
-        "skip_patterns": _find_skips(fitted, data),
+        "skip_patterns": _join_skips(_find_skips(fitted, data), known_skips),
         "unidentified": outcome.unidentified,
     }
+
+
+def _join_skips(of_counts: Sequence[FittedSkip], known: Sequence[FittedSkip]) -> list[FittedSkip]:
+    """One for each pair. That of the counts wins if it names something untold."""
+    by_pair = {(skip["variable"], skip["where"]): skip for skip in (*of_counts, *known)}
+    by_pair |= {(skip["variable"], skip["where"]): skip for skip in of_counts if skip["untold"]}
+    return list(by_pair.values())
 
 
 def _find_skips(fitted: Fit, data: TrainingData) -> list[FittedSkip]:

@@ -132,7 +132,7 @@ class Run:
         seconds = {"merge": data.fragments.merge_seconds, "checkpoint": self.resume.checkpoint_seconds}
         record: RunRecord = {
             **output.record,
-            **describe_fit(fitted, data, self.resume.replayed),
+            **describe_fit(fitted, data, self.resume.replayed, output.record.get("skip_patterns", [])),
             **more,
             "freed_zeros": list(spec.freed),
             "path": self.engine.path,

@@ -17,7 +17,7 @@ from bnspark.records import FittedSkip, SkipPattern
 
 _FEWEST_CASES = 20  # Of a state that is common.
 _STRAY_SHARE = 0.02  # Of the values that the rate beside the other states would give.
-_MOST_STRAYS = 10  # More values than this tell something, however many cases lack one.
+MOST_STRAYS = 10  # More values than this tell something, however many cases lack one.
 _CHANCE = 1e-9  # Small enough for millions of pairs of a variable and a state.
 _SLACK = 0.05  # As a share of all cases.
 
@@ -137,7 +137,7 @@ class Tallies:
         """Only a descendant that is seen can tell the skipped values, and not if it depends on the decider too."""
         variable, decider = self.network[pattern["variable"]], pattern["where"]
         children = [own for own in self.network if variable.name in own.parents]
-        if pattern["seen"] > _MOST_STRAYS:
+        if pattern["seen"] > MOST_STRAYS:
             return {**pattern, "untold": None}
         if decider in variable.parents and not (children and self._is_reached(variable, decider, is_skipped)):
             return {**pattern, "untold": "rows"}
@@ -151,7 +151,7 @@ class Tallies:
         counts = self._sum_by_state(variable, variable.counts)[parent]
         share = self._cases[parent][is_skipped].sum() / self._cases[parent].sum()
         spilt = counts.sum() * (1 - self.seen[parent] / self.total) * min(1, 2 * share)
-        return bool(counts[is_skipped].sum() > spilt + _MOST_STRAYS)
+        return bool(counts[is_skipped].sum() > spilt + MOST_STRAYS)
 
     @cached_property
     def _whole_by_state(self) -> dict[str, dict[str, Floats]]:

@@ -168,3 +168,16 @@ def test_a_uniform_row_is_only_the_middle_of_the_range():
     assert found["range"]["Now"]["yes"] == pytest.approx([0.208, 0.208 + 0.556])
     lower, upper = found["interval"]["Now"]["yes"]
     assert lower <= 0.208 < 0.208 + 0.556 - 1e-9 <= upper
+
+
+@pytest.mark.parametrize("draws", [None, 3])
+def test_a_learned_graph_makes_up_nothing_though_no_arc_joins_the_two(draws):
+    cases = survey()
+    learned = bnspark.structure(cases, forbid=["Smoked:Now", "Now:Smoked", "Smoked:Ill"], require=["Now:Ill"])
+    updated = bnspark.update(learned, survey(seed=1), batch_id="more")
+    gaps = cases.assign(Now=cases["Now"].mask(cases.index < 100), Ill=cases["Ill"].mask(cases.index >= 1_900))
+    for result in (learned, updated):
+        assert named(result.run) == SKIP
+        filled = bnspark.predict(result, gaps, impute=True, draws=draws)
+        assert filled["Now"].isna().tolist() == (filled["Smoked"] == "no").tolist()
+        assert filled["Ill"].notna().all()
