@@ -29,7 +29,7 @@ CELL_TOLERANCE = 1e-6  # How far below zero 32-bit arithmetic can leave one minu
 
 _ARRAYS = ("table", "counts", "prior", "zeros", "lower", "upper", "centre", "deviations", "alternatives")
 _TERM_ARRAYS = ("intercept", "coefficients", "leak", "effects", "terms_lower", "terms_upper")
-_ABSENT = {"no", "false", "absent", "none", "negative", "neg", "off", "normal", "0"}
+ABSENT_NAMES = {"no", "false", "absent", "none", "negative", "neg", "off", "normal", "0"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +115,7 @@ class Variable:
         """Whether a noisy-max's states run from the highest down, as "yes", "no" do."""
         if self.absent:
             return self.absent[-1] != self.states[0]
-        return self.states[-1].casefold() in _ABSENT and self.states[0].casefold() not in _ABSENT
+        return self.states[-1].casefold() in ABSENT_NAMES and self.states[0].casefold() not in ABSENT_NAMES
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,7 +231,11 @@ class Network:
 
     def _make_table(self, variable: Variable, terms: Floats) -> Floats:
         parent_sizes = self.count_parent_states(variable)
-        table_cells(variable.name, [*parent_sizes, len(variable.states)])
+        if prod(parent_sizes) * len(variable.states) > MAX_TABLE_CELLS:
+            raise InputError(
+                f"{quoted(variable.name)} has too many parents for a table, which this needs. Keep its form: JSON and "
+                "TOML hold any, and .xdsl a noisy-max whose last state is the absent one."
+            )
         if variable.form == "logistic":
             return make_logistic_table(terms, parent_sizes)
         return make_noisy_max_table(terms, parent_sizes, variable.is_absent_last)

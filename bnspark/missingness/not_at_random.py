@@ -57,7 +57,7 @@ def with_identifiability(
     missing_shares = np.where(summary.is_never_observed, 0, summary.missing / summary.cases)
     missing = dict(zip(network.names, missing_shares, strict=True))
     examined = {name: own for name, own in find_self_withheld(space, indicators).items() if missing[name]}
-    if not (examined and fitted.converged) or data.sampling or network.wide:
+    if not (examined and fitted.converged) or data.sampling:
         return fitted, records
 
     ends = _explore(network, data, space.with_added(0), examined)

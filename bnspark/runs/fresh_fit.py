@@ -40,7 +40,7 @@ def fit_and_publish(run: Run, trainer: Trainer, given: Specification, wants_inte
         log.info("Finding the intervals.")
         network, more["intervals"] = with_intervals(run.engine, fitted, data, trainer.em.seed)
         if network.wide:
-            network = with_wide_intervals(network, fitted, data, spec.settings, trainer.em.seed)
+            network = with_wide_intervals(run.engine, network, fitted, data, spec.settings, trainer.em.seed)
         fitted = replace(fitted, network=network)
     if more:
         run.output.clock.lap("uncertainty")

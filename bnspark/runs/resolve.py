@@ -291,7 +291,9 @@ def _set_forms(network: Network, given: ByName) -> Iterator[Variable]:
         if form == variable.form:
             continue
         changed = replace(network.without_form(variable) if form is None else variable.with_form(form), zeros=None)
-        yield changed if variable.counts is None else replace(changed, prior=None)  # That prior was for the old form.
+        if variable.counts is not None:  # Its prior and its intervals were for the old form.
+            changed = replace(changed.with_table(changed.table, changed.counts), prior=None)
+        yield changed
 
 
 def _find_fixed(network: Network, modelling: Modelling, stored: Sequence[str]) -> list[str]:

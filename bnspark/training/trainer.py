@@ -17,6 +17,7 @@ from bnspark.learning.steps import EStep, ImpossibleStartError, Progress, report
 from bnspark.lowering.lower import lower
 from bnspark.training.data import SplitSpec, TrainingData, prepare
 from bnspark.training.fitting import EmSpec, Fit, fit_parameters
+from bnspark.training.form_checks import check_forms
 from bnspark.training.impossible import explain_impossible_cases
 from bnspark.training.prior_rounds import learn_prior
 from bnspark.training.wide_fitting import fit_wide
@@ -45,6 +46,7 @@ class Trainer:
         stated = with_states(self.engine, spec, self.reading)
         if stated is not spec:
             encoding = make_encoding(self.engine.headers, stated, self.reading)
+        check_forms(stated)
         encoding = replace(encoding, notes_moments=True)
         lowered = lower(stated.network, stated.settings)
         split = SplitSpec(lowered, encoding.with_fold(fold), self.em.textbook, self.em.most_cells)

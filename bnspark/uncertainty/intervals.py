@@ -172,11 +172,15 @@ def _find_posterior(
     return _Posterior(centre, cases, draws, record, network.with_variables(formed))
 
 
-def _find_mean_weights(engine: Engine, data: TrainingData, rows: TableRows, cells: Floats, counts: Floats) -> Floats:
-    """For each cell, sum(w^2) / sum(w) over its cases, with the weights w rescaled. This reads the cases again."""
+def read_with_squared_weights(engine: Engine, data: TrainingData) -> TrainingData:
     encoding = data.split.encoding
     squaring = replace(encoding, weighting=replace(encoding.weighting, sampling_power=2))
-    with closing(prepare(engine, replace(data.split, encoding=squaring))) as squared:
+    return prepare(engine, replace(data.split, encoding=squaring))
+
+
+def _find_mean_weights(engine: Engine, data: TrainingData, rows: TableRows, cells: Floats, counts: Floats) -> Floats:
+    """For each cell, sum(w^2) / sum(w) over its cases, with the weights w rescaled. This reads the cases again."""
+    with closing(read_with_squared_weights(engine, data)) as squared:
         expected = squared.expect(cells[None], "Weighing the cells")[0].statistics
     squares = expected * data.summary.scale**2 / squared.summary.scale
     of_row = (rows.totals(squares) + 1e-9) / (rows.totals(counts) + 1e-9)

@@ -181,3 +181,26 @@ def test_parameters_that_do_not_fit_are_refused(change, message):
     model = causes("logistic", TRUE)
     with pytest.raises(bnspark.InputError, match=message):
         model.with_variables([replace(model["Y"], **change)])
+
+
+@pytest.mark.parametrize("form", ["table", "noisy-max"])
+def test_a_model_with_intervals_takes_another_form(form):
+    truth = causes("logistic", TRUE)
+    cases = bnspark.sample(truth, 500)
+    changed = bnspark.fit(bnspark.fit(bare(truth), cases, intervals=True), cases, form={"Y": form}).model
+    assert_same_tables(changed, bnspark.fit(bare(truth), cases, form={"Y": form}).model, 1e-6)
+
+
+@pytest.mark.parametrize("words", [["none", "mild", "severe"], ["low", "medium", "high"]])
+def test_the_alphabet_is_no_order_for_a_noisy_max(words):
+    cases = pandas.DataFrame({"X": [0, 1] * 30, "Y": words * 20})
+    with pytest.raises(bnspark.InputError, match="from the absent one upwards"):
+        bnspark.fit("[X][Y|X]", cases, form="Y=noisy-max")
+    declared = cases.assign(Y=pandas.Categorical(cases["Y"], words, ordered=True))
+    assert bnspark.fit("[X][Y|X]", declared, form="Y=noisy-max").model["Y"].states == tuple(words)
+
+
+def test_zeros_that_a_logistic_form_cannot_hold_are_named(caplog):
+    graph = network({"name": "X", **BINARY}, {"name": "Y", "parents": ["X"], "table": [[1, 0], [0.5, 0.5]], **BINARY})
+    bnspark.fit(graph, pandas.DataFrame({"X": ["no", "yes"], "Y": ["no", "yes"]}), form="Y=logistic")
+    assert 'The zeros of "Y" cannot be kept' in caplog.text

@@ -165,7 +165,7 @@ def test_sixty_parents_with_gaps_through_every_command(form, tmp_path):
     assert ours < 1.03 * best
     with pytest.raises(bnspark.InputError, match="Fit again on all the cases"):
         bnspark.update(tmp_path, fresh, batch_id=1)
-    with pytest.raises(bnspark.InputError, match="the limit is 10,000,000"):
+    with pytest.raises(bnspark.InputError, match="too many parents for a table"):
         bnspark.convert(tmp_path, tmp_path / "model.bif")
 
 
@@ -190,3 +190,26 @@ def test_a_hidden_parent_that_is_only_numbered(form):
         wide = bnspark.fit(graph, cases, restarts=2, **options).model
     assert_allclose(wide["Y"].terms, narrow["Y"].terms, atol=2e-3)
     assert_allclose(wide.table("A"), narrow.table("A"), atol=1e-3)
+
+
+def test_intervals_under_sampling_weights_are_those_of_the_sandwich():
+    truth, _ = make_many_parents("logistic", 20)
+    cases = bnspark.sample(truth, 4_000)
+    *parents, child = (np.array(column.to_pylist()) == "yes" for column in cases.columns)
+    weights = np.where(parents[0], 1.0, 10.0)
+    options = {"form": "Y=logistic", "estimate": "ml", "sampling_weight": "w", "intervals": True}
+    fitted = bnspark.fit(name_graph(truth), cases.append_column("w", pa.array(weights)), **options).model["Y"]
+    design = np.column_stack([np.ones(4_000), *parents])
+    shares = expit(design @ fitted.terms[::2, 1])
+    bread = np.linalg.inv((design.T * weights * shares * (1 - shares)) @ design)
+    filling = (design.T * (weights * (child - shares)) ** 2) @ design
+    errors = (fitted.terms_upper - fitted.terms_lower)[::2, 1] / 3.92
+    assert_allclose(errors, np.sqrt(np.diag(bread @ filling @ bread)), rtol=0.15)
+
+
+def test_what_cannot_be_checked_or_kept_is_said(caplog):
+    truth, _ = make_many_parents("noisy-max", 30)
+    cases = bnspark.sample(truth, 200)
+    with pytest.raises(bnspark.InputError, match="cannot be checked whether"):
+        bnspark.fit(truth, cases, informative_missing="P0")
+    assert 'The zeros of "Y" cannot be kept' in caplog.text
