@@ -4,11 +4,14 @@ import zlib
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 import bnspark
 from tests.support.checks import CHECKS, applies
 from tests.support.forms import FORMS, TRUTH, laid_out, logical
+from tests.support.oracle import enumerated
 
 logical = cache(logical)
 
@@ -51,6 +54,24 @@ def pairs(*checks):
 @pytest.mark.parametrize(("check", "form"), pairs(*CHECKS))
 def test_a_table_with_gaps(run, check, form):
     run(check, form, 3_000)
+
+
+def check_logistic(codes, cases, options, folder):
+    """With one parent the form is saturated, so it ends where the enumerated counts give its own table again."""
+    bare = TRUTH.with_variables(each.with_table(None) for each in TRUTH)
+    fitted = bnspark.fit(bare, cases, form="Flag=logistic", estimate="ml", tol=1e-7, restarts=1, **options).model
+    plain = bnspark.Network(tuple(map(fitted.without_form, fitted)))
+    counts = enumerated(plain, *np.unique(codes, axis=1, return_counts=True), keep_barren=False)[0]["Flag"]
+    assert_allclose(plain["Flag"].table, counts / counts.sum(axis=1, keepdims=True), atol=1e-5)
+
+
+@pytest.mark.parametrize("is_wide", [False, True])
+@pytest.mark.parametrize("form", list(FORMS)[::3])
+def test_a_logistic_variable(run, monkeypatch, form, is_wide):
+    monkeypatch.setitem(CHECKS, "fit", check_logistic)
+    if is_wide:
+        monkeypatch.setattr("bnspark.network.WIDE_CELLS", 0)
+    run("fit", form, 3_000)
 
 
 def read_otherwise(form):
