@@ -137,8 +137,11 @@ def _explain_python_task(traceback: str) -> Exception | None:
 
 def _explain_bad_file(error_class: _ErrorClass, text: str) -> Exception | None:
     uri = _find_parameter(error_class, "FAILED_READ_FILE", "path") or _find_in_text(_BAD_FILE, text)
-    if uri is None or _TRANSIENT.search(text):
+    if _TRANSIENT.search(text):
         return None
+    if uri is None:  # Spark 3.5 does not name the file while it infers the schema of JSON.
+        is_cut = "EOFException: Unexpected end of input stream" in text
+        return InputError("a compressed file of the cases is cut short. Find it with `gzip -t`.") if is_cut else None
     path = unquote(uri)
     causes = re.findall(r"Caused by: \S+: (.+)", text) or ["Spark could not decode it."]
     return unreadable(path, _guess_format(path), causes[-1])

@@ -100,7 +100,7 @@ def test_a_session_that_ignores_corrupt_files_loses_no_cases(spark, tmp_path):
     (tmp_path / "part.json.gz").write_bytes(data[: len(data) * 3 // 4])
     spark.conf.set("spark.sql.files.ignoreCorruptFiles", "true")
     try:
-        with pytest.raises(bnspark.InputError, match=r"part\.json\.gz"):
+        with pytest.raises(bnspark.InputError, match=r"part\.json\.gz|is cut short"):
             bnspark.fit(COIN, tmp_path)
     finally:
         spark.conf.unset("spark.sql.files.ignoreCorruptFiles")
