@@ -27,9 +27,9 @@ def list_terms_by_row(parent_sizes: Sequence[int]) -> Ints:
 
 def to_one_hot(design: Ints, terms: int) -> Floats:
     """[row, term], from the terms that apply in each row."""
-    matrix = np.zeros((len(design), terms))
-    np.put_along_axis(matrix, design, 1, axis=1)
-    return matrix
+    by_term = np.zeros((terms, len(design)))
+    np.put_along_axis(by_term, design.T, 1, axis=0)
+    return by_term.T
 
 
 def make_rows(form: Form, terms: Floats, design: Ints, is_absent_last: bool = False) -> Floats:

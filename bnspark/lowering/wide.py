@@ -37,10 +37,10 @@ class WideFamily(NamedTuple):
     is_absent_last: bool
 
     def find_terms(self, codes: Codes) -> Ints:
-        """[case, member]: the terms that apply."""
-        terms = np.zeros((codes.shape[1], 1 + len(self.parents)), dtype=np.int64)
-        terms[:, 1:] = codes[self.parents].T + self.first_terms
-        return terms
+        """[case, member]: the terms that apply. They are laid out by member, as the codes are, which spares a copy."""
+        terms = np.zeros((1 + len(self.parents), codes.shape[1]), dtype=np.int64)
+        np.add(codes[self.parents], self.first_terms[:, None], out=terms[1:])
+        return terms.T
 
     def make_rows(self, terms: Floats, codes: Codes) -> Floats:
         """[case, state]: the child's distribution, in cases that have all its parents."""
