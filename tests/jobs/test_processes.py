@@ -121,7 +121,7 @@ def test_the_examples_run(tmp_path, page):
     elif page == "README.md":
         assert_same_tables(bnspark.load(tmp_path / "model"), bnspark.load(GRASS), 0.02)
     elif page == "docs/structure.md":
-        assert "0 edits" in done.stdout
+        assert "0 edits" in printed
     else:
         assert float(done.stdout) > 0.6  # The commonest state has half the cases.
 

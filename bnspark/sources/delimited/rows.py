@@ -1,7 +1,10 @@
 """Parse the rows below a header, and refuse those that would be misread."""
 
+import atexit
 import io
 import re
+import time
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -21,6 +24,7 @@ from bnspark.wording import counted, quoted
 _BLOCK_BYTES = 1 << 22
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 _END = "\0end"
+_LONGEST_WAIT = 0.5  # seconds
 
 
 def cases_in(blocks: Iterator[str], head: Head, tool: str | None, path: str) -> Iterator[pa.RecordBatch]:
@@ -58,6 +62,7 @@ class _Bytes(io.RawIOBase):
     def __init__(self, blocks: Iterable[str]) -> None:
         self._blocks = (block.encode() for block in blocks if block)
         self._held = b""
+        _LENT.add(self)
 
     def readable(self) -> bool:
         return True
@@ -68,6 +73,17 @@ class _Bytes(io.RawIOBase):
         taken = self._held[:size]
         self._held = self._held[size:]
         return taken
+
+
+_LENT: weakref.WeakSet[_Bytes] = weakref.WeakSet()  # those that pyarrow still holds
+
+
+@atexit.register
+def _wait_for_pyarrow() -> None:
+    """Its reading thread needs Python to let go of a file, and aborts the process if Python is shutting down."""
+    deadline = time.monotonic() + _LONGEST_WAIT
+    while _LENT and time.monotonic() < deadline:
+        time.sleep(0.01)
 
 
 def _make_plain(text: str, head: Head, tool: str | None, path: str) -> str:
