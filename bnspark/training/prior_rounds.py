@@ -14,9 +14,13 @@ from bnspark.conditionals.base import Cells
 from bnspark.conditionals.empirical import Family, learn_virtual_counts
 from bnspark.conditionals.kinds import make_formed_family
 from bnspark.conditionals.space import ParameterSpace
+from bnspark.learning.steps import Expectation, Pass
 from bnspark.training.data import TrainingData
 
+_TITLE = "Learning the prior"
 _MOST_ROUNDS = 10
+_MORE_SWEEPS = 8
+_FIRST_PASS = 1_000_000  # So that its random numbers are not those of an iteration of EM.
 _SETTLED = 0.05  # A prior is held once a round moves its table by less, in squared standard errors over all its cells.
 _TRUSTED_CASES = 30  # in which each member of a family is observed
 
@@ -25,6 +29,7 @@ class LearnedPrior(NamedTuple):
     space: ParameterSpace
     start: Cells | None  # the tables that the rounds ended with
     rounds: int
+    noise: float = 0  # the most that a probability differs between two priors from independently sampled counts
 
 
 def learn_prior(data: TrainingData, space: ParameterSpace) -> LearnedPrior:
@@ -38,7 +43,7 @@ def learn_prior(data: TrainingData, space: ParameterSpace) -> LearnedPrior:
     rounds = 0
     is_moving = is_empirical
     while data.fragments.count and is_moving.any() and rounds < _MOST_ROUNDS:
-        expected = data.expect(_estimate(space, counts)[None], "Learning the prior")[0]
+        expected = _expect(data, _estimate(space, counts), rounds)
         if expected.log_likelihood == -np.inf:  # EM will meet that too, and explain it.
             break
         rounds += 1
@@ -49,7 +54,20 @@ def learn_prior(data: TrainingData, space: ParameterSpace) -> LearnedPrior:
         after = _estimate(space, counts)
         moves = rows.totals(counts) * (after - before) ** 2 / (after + before + 1e-300)
         is_moving = rows.by_table(moves) > _SETTLED
-    return LearnedPrior(space, _estimate(space, counts), rounds)
+    cells = _estimate(space, counts)
+    if not (data.sampling and rounds):
+        return LearnedPrior(space, cells, rounds)
+    again = (_expect(data, cells, rounds + repeat).statistics for repeat in range(2))
+    one, other = (_estimate(_learn_some(space, own, data.observed, trusts, is_empirical), counts) for own in again)
+    return LearnedPrior(space, cells, rounds, float(np.abs(one - other).max()))
+
+
+def _expect(data: TrainingData, cells: Cells, number: int) -> Expectation:
+    """A sampler's noise stays in the prior, where EM cannot average it away. So it works harder here."""
+    if not data.sampling:
+        return data.expect(cells[None], _TITLE)[0]
+    request = Pass(_FIRST_PASS + number, _MORE_SWEEPS * data.sampling.sweeps)
+    return data.expect(cells[None], _TITLE, request)[0]
 
 
 def _estimate(space: ParameterSpace, counts: Floats) -> Cells:

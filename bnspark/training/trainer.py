@@ -26,6 +26,8 @@ from bnspark.wording import flag, quoted
 
 log = logging.getLogger(__name__)
 
+_PRIOR_NOISES_IN_THE_ERROR = 5  # A prior from sampled counts is noisy, and EM magnifies that.
+
 
 @dataclass(frozen=True)
 class Trainer:
@@ -67,7 +69,7 @@ class Trainer:
         wrap_e_step: Callable[[EStep, int], EStep] = lambda e_step, statistic_count: e_step,
         progress: Progress = report_nothing,
     ) -> Fit:
-        space, counted, rounds = learn_prior(data, space)
+        space, counted, rounds, noise = learn_prior(data, space)
         try:
             if space.network.wide:
                 fitted = fit_wide(data, space, self.em, spec, wrap_e_step, progress, counted)
@@ -76,6 +78,8 @@ class Trainer:
                 fitted = fit_parameters(data, space, self.em, spec.numbered, e_step, progress, counted)
         except ImpossibleStartError as error:
             raise explain_impossible_cases(self.engine, data, space.prior, space.to_cells(error.parameters)) from None
+        if data.sampling and (record := fitted.outcome.sampling) and record["error"] is not None:
+            record["error"] = min(1.0, record["error"] + _PRIOR_NOISES_IN_THE_ERROR * noise)
         return replace(fitted, prior_rounds=rounds)
 
     def read_and_fit(self, spec: Specification, fold: Fold | None = None) -> tuple[Fit, TrainingData]:
