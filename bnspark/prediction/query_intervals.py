@@ -14,7 +14,7 @@ from bnspark.network import Network
 from bnspark.prediction.queries import Given, ImpossibleError, Posteriors, find_query_engine
 from bnspark.results import Answer
 from bnspark.uncertainty.intervals import find_beta_interval, make_proper
-from bnspark.uncertainty.learned_priors import count_prior_draws, draw_prior_errors
+from bnspark.uncertainty.learned_priors import count_prior_draws, draw_prior_errors, recall_seen_shares
 
 AnswerOf = Callable[[Floats], Floats]  # from cells to the probabilities asked for
 
@@ -109,8 +109,7 @@ def _draw_logs(shapes: Floats, is_counted: Flags, seed: int) -> Iterator[Floats]
 def _draw_prior_logs(network: Network, rows: TableRows, asked: Collection[str], seed: int) -> Floats:
     """Likewise from the error of learned priors. Only the ancestors of the variables asked about can matter."""
     relevant = find_ancestors(network, asked).intersection(Settings.of(network).learned_priors)
-    tallies = network.intake
-    seen = {name: 1 - missing / tallies["cases"] for name, missing in tallies.get("missing", {}).items()}
+    seen = recall_seen_shares(network)
     random = np.random.default_rng([seed, 3])
     count = count_prior_draws(len(rows.uniform))
     errors = [draw_prior_errors(network, own, seen, count, random) if own.name in relevant else None for own in network]

@@ -22,6 +22,12 @@ def count_prior_draws(cells: int) -> int:
     return int(np.clip(_DRAWN_CELLS // cells, _FEWEST_DRAWS, _MOST_DRAWS))
 
 
+def recall_seen_shares(model: Network) -> dict[str, float]:
+    """For each variable, the share of the model's cases in which it was observed."""
+    tallies = model.intake
+    return {name: 1 - missing / tallies["cases"] for name, missing in tallies.get("missing", {}).items()}
+
+
 def draw_prior_errors(
     network: Network, variable: Variable, seen: Mapping[str, float], count: int, random: np.random.Generator
 ) -> Floats:

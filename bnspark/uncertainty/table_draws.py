@@ -10,7 +10,7 @@ from bnspark.conditionals.kinds import make_formed_family
 from bnspark.lowering.lower import lower_tables
 from bnspark.metadata import Settings
 from bnspark.network import Network, Variable
-from bnspark.uncertainty.learned_priors import draw_prior_errors
+from bnspark.uncertainty.learned_priors import draw_prior_errors, recall_seen_shares
 
 _LEAST_WHOLE_SHARE = 0.1  # A family with a hidden member is never whole, and still the cases tell of it.
 _LEAST_FACTOR = 1e-12  # No draw makes a possible case impossible.
@@ -24,7 +24,7 @@ def draw_tables(network: Network, count: int, random: np.random.Generator) -> Fl
     cells = lower_tables(network)
     sets = np.tile(cells, (count, 1))
     tallies = network.intake
-    seen = {name: 1 - missing / tallies["cases"] for name, missing in tallies.get("missing", {}).items()}
+    seen = recall_seen_shares(network)
     stored = max((len(own.deviations) for own in network if own.deviations is not None), default=1)
     mixes = random.standard_normal((count, stored)) / np.sqrt(stored)  # All tables share them, as their errors do.
     for variable, table, drawn in zip(network, rows.split(cells), rows.split_sets(sets), strict=True):
